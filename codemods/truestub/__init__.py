@@ -1,0 +1,1 @@
+"""Types that match what the code does. The command line is the only public interface."""

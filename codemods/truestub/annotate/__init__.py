@@ -1,0 +1,1 @@
+"""`truestub annotate`: index the project, infer, decide, spell, rewrite and verify."""

@@ -1,0 +1,96 @@
+"""Run `truestub annotate` on one project: read, plan, then write or show the changes."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from truestub.annotate.outcomes import Results
+from truestub.annotate.planner import FilePlan, Planner
+from truestub.annotate.pyrefly.oracle import PyreflyOracle
+from truestub.annotate.report import unified_diff
+from truestub.annotate.targets import Project
+from truestub.annotate.workers import default_jobs, render_all
+from truestub.config import Settings
+from truestub.conventions import Conventions
+from truestub.discovery import python_files
+from truestub.environment import find_environment
+from truestub.errors import Failure, FatalError, InputError, too_deep
+from truestub.index.annotations import Annotations
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.layout import Layout
+from truestub.index.resolve import Index
+from truestub.index.survey import Survey
+from truestub.progress import Progress
+from truestub.writing import replace_file
+
+
+def plan_project(project: Project, results: Results, progress: Progress) -> list[FilePlan]:
+    settings = project.settings
+    environment = find_environment(settings.python, project.root)
+    if not project.targets:
+        return []
+    progress.show("Reading the project")
+    conventions = Conventions(settings, environment.version)
+    styles = {path: conventions.style(path.parent) for path in project.targets}
+    files = (*project.targets, *project.neighbours, *python_files(project.root, []))
+    survey = Survey(dict.fromkeys(files))
+    oldest = min(style.target for style in styles.values())
+    index = Index(Layout(project.root, survey, environment), survey, oldest)
+    hierarchy = Hierarchy(Annotations(index))
+    try:
+        with contextlib.ExitStack() as stack:
+            oracle = None
+            if settings.engine == "pyrefly":
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-"))
+                jobs = settings.jobs or default_jobs()
+                oracle = PyreflyOracle(hierarchy.annotations, Path(folder).resolve(), jobs)
+            planner = Planner(hierarchy, settings, oracle)
+            for path in progress.over("Parsing", project.targets):
+                results.files += 1
+                module = index.load_file(path)
+                if isinstance(module, InputError):
+                    results.failures.append(module.failure)
+                    continue
+                try:
+                    planner.add(module, styles[path])
+                except RecursionError:
+                    results.failures.append(too_deep(path).failure)
+                    continue
+                results.functions += len(module.functions)
+                results.annotated_before += sum(bool(f.node.returns) for f in module.functions)
+            return planner.solve(progress)
+    except OSError as error:
+        message = f"cannot use the temporary folder: {error}. No file was changed."
+        raise FatalError(f"{message} Free some space, or set TMPDIR.") from None
+
+
+def carry_out(
+    plans: list[FilePlan], settings: Settings, results: Results, progress: Progress
+) -> None:
+    """Write the plans, or with `--check` and `--diff` only prove them."""
+    changing = [plan for plan in plans if plan.edits]
+    failed: set[Path] = set()
+    files = [plan.file_edits() for plan in changing]
+    with contextlib.closing(render_all(files, settings.jobs or default_jobs())) as rendered:
+        for plan, new in zip(
+            changing, progress.count("Writing", rendered, len(files)), strict=True
+        ):
+            source = plan.module.source
+            failure = new if isinstance(new, Failure) else None
+            if isinstance(new, bytes) and settings.diff:
+                results.diffs.append(unified_diff(source.path, source.raw, new))
+            elif isinstance(new, bytes) and not settings.check:
+                try:
+                    replace_file(source.path, source.raw, new)
+                except InputError as error:
+                    failure = error.failure
+            if failure:
+                results.failures.append(failure)
+                failed.add(source.path)
+            else:
+                results.changed_files += 1
+    for plan in plans:
+        outcomes = sorted(plan.outcomes.values(), key=lambda outcome: outcome.line)
+        results.outcomes += (o for o in outcomes if o.annotation is None or o.path not in failed)

@@ -1,0 +1,1 @@
+"""Reasons to leave a function alone, whatever its type."""

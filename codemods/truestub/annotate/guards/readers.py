@@ -1,0 +1,286 @@
+"""Find the functions whose annotations are read at run time, by a decorator or a call."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from truestub.annotate.outcomes import Reason
+from truestub.config import Settings
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.layout import Origin
+from truestub.index.resolve import Symbol, Variable, definitions, full_name
+from truestub.index.scopes import Class, Function, Kind, Module, Scope, enclosing
+from truestub.index.syntax import FunctionNode, dotted, own_nodes, parameters
+
+_CHECKERS = ("beartype.*", "typeguard.*", "jaxtyping.*")
+_READERS = (
+    *_CHECKERS,
+    *("functools.singledispatch*", "typing.get_type_hints", "inspect.get_annotations"),
+    *("torch.*custom_op", "torch.*triton_op", "torch.*infer_schema", "torch.*_custom_op*"),
+    *("fastapi.*", "litestar.*", "ninja.*", "typer.*", "pydantic.*", "strawberry.*"),
+    *("mcp.*", "fastmcp.*", "plum.*", "cython.*"),
+    *("multimethod.*", "injector.*", "taichi.*", "warp.*", "triton.*jit"),
+)
+# Known to be harmless, so they need not be installed.
+_HARMLESS = (
+    *("pytest.*", "_pytest.*", "pytest_asyncio.*", "mock.*", "parameterized.*", "freezegun.*"),
+    *("click.*", "flask.*", "django.*", "attr.*", "attrs.*", "six.*", "tenacity.*"),
+    *("torch.no_grad", "torch.enable_grad", "torch.inference_mode"),
+)
+_READS = re.compile(
+    rb"__annotations__|__annotate__|get_type_hints|get_annotations|return_annotation"
+)
+_READS_RETURN = re.compile(rb"""return_annotation|["']return["']""")
+# Calls that take a function defined in some other file. A text search for them is cheap.
+_READER_CALLS = (b"add_api_route", b"custom_op", b"get_type_hints", b"singledispatch", b"typer.run")
+_MAX_HOPS = 4
+
+_READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
+
+
+class Readers:
+    def __init__(self, hierarchy: Hierarchy, settings: Settings) -> None:
+        self._hierarchy = hierarchy
+        self._index = hierarchy.index
+        self._settings = settings
+        self._reads: dict[tuple[Class | Function, int], bool] = {}
+
+    def objects(self, function: Function) -> Reason | None:
+        for node in function.node.decorator_list:
+            if code := self._judge(function.parent, node):
+                name = ast.unparse(_callee(node))
+                if code == _READ:
+                    return Reason(code, f"`@{name}` reads annotations at run time")
+                return Reason(code, f"`@{name}` cannot be inspected, and may read annotations")
+        for node in function.owner.node.decorator_list if function.owner else ():
+            if self._class_decorator_reads(function.parent.parent or function.module, node):
+                return Reason(
+                    _READ, f"`@{ast.unparse(_callee(node))}` on its class reads annotations"
+                )
+        if reader := self._passed_to_reader(function):
+            return Reason(_READ, f"`{reader}` reads its annotations at run time")
+        return None
+
+    def _class_decorator_reads(self, scope: Scope, node: ast.expr) -> bool:
+        # Most of them, like dataclasses, read the annotations of fields and not those of methods.
+        symbol = self._index.resolve(scope, _callee(node))
+        names = self._names(scope, _callee(node), symbol)
+        if self._configured(names, _callee(node), self._settings.safe_decorators):
+            return False
+        if self._configured(names, _callee(node), (*self._settings.runtime_decorators, *_CHECKERS)):
+            return True
+        if isinstance(symbol, Function | Class) and symbol.module.origin is Origin.PROJECT:
+            return bool(_READS_RETURN.search(_text(symbol)) and _READS.search(_text(symbol)))
+        return False
+
+    def _names(self, scope: Scope, node: ast.expr, symbol: Symbol | None) -> set[str]:
+        return {self._index.written_name(scope, node), full_name(symbol)}
+
+    def _configured(self, names: set[str], node: ast.expr, patterns: Sequence[str]) -> bool:
+        """The user may also name a decorator as it is written at the `@`."""
+        return _matches({*names, dotted(node) or ""}, patterns)
+
+    def _judge(self, scope: Scope, node: ast.expr, hops: int = 0) -> str | None:
+        """The skip code for handing a function to this expression, if there is one."""
+        head = _callee(node)
+        symbol = self._index.resolve(scope, head, before=node.lineno)
+        names = self._names(scope, head, symbol)
+        if self._configured(names, head, self._settings.safe_decorators):
+            return None
+        if self._configured(names, head, self._settings.runtime_decorators):
+            return _READ
+        if _matches(names, _READERS):
+            return _READ
+        if _matches(names, _HARMLESS):
+            return None
+        if hops > _MAX_HOPS:
+            return _UNKNOWN
+        if full_name(symbol) == "functools.partial" and isinstance(node, ast.Call) and node.args:
+            return self._judge(scope, node.args[0], hops + 1)
+        if isinstance(symbol, Variable) and symbol.module.origin is not Origin.STDLIB:
+            return _worst([self._judge(*each, hops + 1) for each in _origins(symbol)] or [_UNKNOWN])
+        if isinstance(symbol, Function | Class | Variable):
+            return self._judge_definition(symbol)
+        if isinstance(head, ast.Attribute):
+            return self._judge_method(scope, node, head, hops + 1)
+        return _UNKNOWN
+
+    def _judge_definition(self, symbol: Function | Class | Variable) -> str | None:
+        if symbol.module.origin is Origin.STDLIB or isinstance(symbol, Variable):
+            return None
+        if symbol.module.is_stub:
+            path = self._index.layout.runtime_file(symbol.module.location)
+            source = path and self._index.load(symbol.module.location._replace(path=path))
+            twin = self._index.own(source, symbol.qualname) if isinstance(source, Module) else None
+            if not isinstance(twin, Function | Class) or twin.module.is_stub:
+                return _UNKNOWN
+            symbol = twin
+        return _READ if self._definition_reads(symbol, 0) else None
+
+    def _judge_method(
+        self, scope: Scope, node: ast.expr, head: ast.Attribute, hops: int
+    ) -> str | None:
+        """A decorator such as `@app.get`, by what made `app`."""
+        if head.attr in ("getter", "setter", "deleter"):
+            return None
+        owner = self._index.resolve(scope, head.value, before=node.lineno)
+        makers = [(scope, head.value)]
+        if isinstance(owner, Variable):
+            makers = list(_origins(owner))
+        elif isinstance(owner, Function):
+            makers = [(owner.parent, each) for each in owner.node.decorator_list]
+            is_explicit = head.attr == "register" and isinstance(node, ast.Call) and node.args
+            if is_explicit and any("singledispatch" in ast.unparse(each) for _, each in makers):
+                return None  # Given the class, `register` has no use for annotations.
+        codes = []
+        for maker_scope, maker in makers:
+            cls = self._index.resolve(maker_scope, _callee(maker))
+            code = self._judge(maker_scope, maker, hops)
+            if code is None and isinstance(cls, Class):
+                found = self._hierarchy.member(cls, head.attr)
+                if found is None:
+                    code = _UNKNOWN
+                elif not _matches({found[0].fullname}, _HARMLESS):
+                    is_listed = _matches({found[0].fullname}, _READERS)
+                    code = _READ if is_listed else self._judge_definition(found[0])
+            codes.append(code)
+        return _worst(codes or [_UNKNOWN])
+
+    def _definition_reads(self, definition: Class | Function, hops: int) -> bool:
+        key = (definition, hops)
+        if key not in self._reads:
+            self._reads[key] = False
+            group = definitions(definition) if isinstance(definition, Function) else [definition]
+            self._reads[key] = any(self._body_reads(each, hops) for each in group)
+        return self._reads[key]
+
+    def _body_reads(self, definition: Class | Function, hops: int) -> bool:
+        """Whether it reads annotations, or hands one of its parameters to something that does."""
+        if _READS.search(_text(definition)):
+            return True
+        for scope in (definition, *definition.descendants()):
+            if not isinstance(scope, Function) or hops >= _MAX_HOPS:
+                continue
+            homes = (each for each in enclosing(scope) if isinstance(each, Function))
+            given = {arg.arg for home in homes for arg in parameters(home.node)} - {"self", "cls"}
+            for node in own_nodes(scope.node.body):
+                if _stores(node, given) and _READS.search(scope.module.source.data):
+                    return True  # A registry, in a module that reads annotations.
+                if isinstance(node, ast.Call) and not given.isdisjoint(
+                    map(dotted, _arguments(node))
+                ):
+                    if self._callee_reads(scope, node, hops + 1):
+                        return True
+        return False
+
+    def _callee_reads(self, scope: Function, call: ast.Call, hops: int) -> bool:
+        head = _callee(call)
+        symbol = self._index.resolve(scope, head)
+        owner = next((each for each in enclosing(scope) if isinstance(each, Class)), None)
+        if owner and isinstance(head, ast.Attribute) and dotted(head.value) in ("self", "cls"):
+            found = self._hierarchy.member(owner, head.attr)
+            symbol = found and found[1]
+        names = self._names(scope, head, symbol)
+        if _matches(names, (*_READERS, *self._settings.runtime_decorators)):
+            return True
+        if not isinstance(symbol, Function | Class) or symbol.module.is_stub:
+            return False
+        return self._definition_reads(symbol, hops)
+
+    def _passed_to_reader(self, function: Function) -> str | None:
+        name = function.name
+        if name.startswith("__") and name.endswith("__"):
+            return None
+        word = re.escape(name.encode())
+        if f"{name}.__annotations__".encode() in function.module.source.data:
+            return f"{name}.__annotations__"
+        elsewhere = (
+            self._index.load_file(path) for path in self._handed_over.get(name.encode(), ())
+        )
+        for module in dict.fromkeys((function.module, *elsewhere)):
+            scopes = (
+                module.scopes_mentioning(word + rb"\s*[,)]") if isinstance(module, Module) else ()
+            )
+            for scope in scopes:
+                for call in self._calls_passing(scope, function):
+                    if self._judge(scope, call.func) == _READ:
+                        return ast.unparse(_callee(call))
+        return None
+
+    def _calls_passing(self, scope: Scope, function: Function) -> Iterator[ast.Call]:
+        source, word = scope.module.source, function.name.encode()
+        body = (
+            node for node in scope.node.body if not isinstance(node, FunctionNode | ast.ClassDef)
+        )
+        for node in own_nodes(each for each in body if word in source.segment(each)):
+            for arg in _arguments(node) if isinstance(node, ast.Call) else ():
+                if (
+                    isinstance(node, ast.Call)
+                    and (dotted(arg) or "").rpartition(".")[2] == function.name
+                ):
+                    symbol = self._index.resolve(scope, arg)
+                    is_method = symbol is None and function.owner is not None
+                    if is_method or (
+                        isinstance(symbol, Function) and function in definitions(symbol)
+                    ):
+                        yield node
+
+    @cached_property
+    def _handed_over(self) -> dict[bytes, list[Path]]:
+        """The words that follow a well-known reader's name, and the files in which they do."""
+        found: dict[bytes, list[Path]] = {}
+        survey = self._index.survey
+        for reader in _READER_CALLS:
+            pattern = re.compile(re.escape(reader) + rb"(?:\([^()]*\)?){1,2}")
+            for path in survey.files_with(reader + b"("):
+                calls = b" ".join(pattern.findall(survey.texts[path]))
+                for word in set(re.findall(rb"(\w+)\s*[,)]", calls)):
+                    found.setdefault(word, []).append(path)
+        return found
+
+
+def _callee(node: ast.expr) -> ast.expr:
+    while isinstance(node, ast.Call | ast.Subscript):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node
+
+
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def _stores(node: ast.AST, names: set[str]) -> bool:
+    match node:
+        case ast.Assign([ast.Subscript()], ast.Name(name)):
+            return name in names
+        case ast.Call(ast.Attribute(attr="append" | "add"), [ast.Name(name)]):
+            return name in names
+    return False
+
+
+def _origins(variable: Variable) -> Iterator[tuple[Scope, ast.expr]]:
+    """The expressions that say what a variable holds. Empty unless every binding has one."""
+    bindings = [each for each in variable.bindings if each.kind is not Kind.DELETION]
+    said = [
+        (each.scope, each.value if each.kind is Kind.ASSIGNMENT and each.value else each.annotation)
+        for each in bindings
+    ]
+    if all(node for _, node in said):
+        yield from ((scope, node) for scope, node in said if node)
+
+
+def _text(definition: Class | Function) -> bytes:
+    return definition.module.source.segment(definition.node)
+
+
+def _matches(names: set[str], patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _worst(codes: Sequence[str | None]) -> str | None:
+    return _READ if _READ in codes else _UNKNOWN if _UNKNOWN in codes else None

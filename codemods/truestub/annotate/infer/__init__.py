@@ -1,0 +1,1 @@
+"""Work out what each function returns."""

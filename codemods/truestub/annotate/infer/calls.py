@@ -1,0 +1,193 @@
+"""What a call gives, and what a function is as a value."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, NamedTuple
+
+from truestub.index.resolve import Symbol, Variable, definitions, full_name
+from truestub.index.scopes import Class, Function, Scope
+from truestub.index.syntax import dotted, parameters
+from truestub.index.types import (
+    ANY,
+    NEVER,
+    ClassOf,
+    Instance,
+    Named,
+    Recursive,
+    SelfType,
+    Signature,
+    Type,
+    TypeVariable,
+    alternatives,
+    first_unknown,
+    map_parts,
+    substitute,
+    union,
+    walk,
+)
+
+if TYPE_CHECKING:
+    from truestub.annotate.infer.expressions import Evaluator
+
+_COLLECTORS = {"list": "list", "sorted": "list", "set": "set", "frozenset": "frozenset"}
+_COLLECTORS |= {"tuple": "tuple", "iter": "typing.Iterator", "reversed": "typing.Iterator"}
+
+
+class Callee(NamedTuple):
+    function: Function
+    receiver: Type | None = None
+
+
+class Calls:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._hierarchy = evaluator.hierarchy
+        self._annotations = evaluator.annotations
+        self._traits = evaluator.traits
+
+    def call(self, scope: Scope, node: ast.Call) -> Type | None:
+        symbol = self.symbol(scope, node.func)
+        if special := self._special(scope, node, symbol):
+            return special
+        if callee := self.callee(scope, node.func):
+            if callee.function.name == "__new__" and node.args:
+                cls = self._evaluator.own(scope, node.args[0])
+                callee = Callee(callee.function, cls.instance if isinstance(cls, ClassOf) else None)
+            return None if self._traits(callee.function).is_property else self.invoke(callee)
+        if isinstance(symbol, Variable) and symbol.scope.parent is None:
+            made = self._annotations.of_symbol(symbol, scope)
+            if isinstance(made, Named) and made.is_new_type:
+                return made
+        match alternatives(self._evaluator.own(scope, node.func)):
+            case [ClassOf(instance)]:
+                return self._construct(instance)
+            case [Signature(_, result)]:
+                return result
+        return None
+
+    def symbol(self, scope: Scope, node: ast.expr) -> Symbol | None:
+        """What a dotted name stands for, unless a comprehension rebinds its first part."""
+        head = node
+        while isinstance(head, ast.Attribute):
+            head = head.value
+        if head in self._evaluator.variables.hidden:
+            return None
+        return self._evaluator.index.resolve(scope, node)
+
+    def callee(self, scope: Scope, node: ast.expr) -> Callee | None:
+        """The function that an expression names, with the object that it is bound to."""
+        symbol = self.symbol(scope, node)
+        if isinstance(symbol, Function) and symbol.owner is None:
+            return Callee(symbol)
+        if not isinstance(node, ast.Attribute):
+            return None
+        is_super = isinstance(node.value, ast.Call) and dotted(node.value.func) == "super"
+        if is_super and isinstance(scope, Function) and scope.owner:
+            receiver: Type = SelfType(scope.owner)
+        else:
+            receiver = self._evaluator.own(scope, node.value)
+        on_class = isinstance(receiver, ClassOf)
+        receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
+        nominal = self._hierarchy.nominal(receiver)
+        found = nominal and self._hierarchy.member(nominal.cls, node.attr, start=int(is_super))
+        if not found or not isinstance(found[1], Function):
+            return None
+        return (
+            None if on_class and self._traits(found[1]).is_property else Callee(found[1], receiver)
+        )
+
+    def invoke(self, callee: Callee) -> Type | None:
+        """The result of calling a function, or of reading a property."""
+        group = [
+            each for each in definitions(callee.function) if not self._traits(each).is_accessor
+        ]
+        overloads = [each for each in group if self._traits(each).is_overload]
+        results = []
+        for function in overloads or group:
+            if not self._traits(function).keeps_result:
+                return None
+            result = self._evaluator.result(function)
+            if function.is_async and not function.yields:
+                result = self._annotations.instance("typing.Coroutine", ANY, ANY, result)
+            results.append(result)
+        if not results or (overloads and len(set(results)) > 1):
+            return None
+        result = union(results)
+        if first_unknown(result):
+            return None
+        return self.seen_from(result, callee.function.owner, callee.receiver)
+
+    def seen_from(self, type_: Type, owner: Class | None, receiver: Type | None) -> Type | None:
+        """A member's type as `receiver` sees it, or None if a type variable stays open."""
+        nominal = receiver and self._hierarchy.nominal(receiver)
+        view = owner and nominal and self._hierarchy.as_base(nominal, owner)
+        values = self._hierarchy.arguments(view) if view else {}
+        for part in walk(type_):
+            if isinstance(part, TypeVariable) and part not in values:
+                return None
+            if isinstance(part, SelfType) and receiver is None:
+                return None
+        if not isinstance(receiver, SelfType):
+            type_ = _indirect(type_)
+        return substitute(type_, values, receiver and self._evaluator.tidy.widen(receiver))
+
+    def as_value(self, callee: Callee) -> Type | None:
+        """A function that is returned, not called."""
+        function = callee.function
+        if len(definitions(function)) > 1 or (result := self.invoke(callee)) is None:
+            return None
+        args = function.node.args
+        positional = [*args.posonlyargs, *args.args]
+        is_simple = len(positional) == len(parameters(function.node)) and not args.defaults
+        if function.owner or function.node.decorator_list or not is_simple:
+            # The oracle keeps what is lost here: a ParamSpec, or a bound method's parameters.
+            is_typed = all(arg.annotation for arg in parameters(function.node)[1:])
+            return None if is_typed and function.node.returns else Signature(None, result)
+        declared = [arg.annotation for arg in positional if arg.annotation]
+        if len(declared) < len(positional):
+            return Signature(None, result)
+        params = (self._annotations.read(function, each, in_header=True) for each in declared)
+        return Signature(tuple(params), result)
+
+    def _construct(self, instance: Type) -> Type | None:
+        nominal = self._hierarchy.nominal(instance)
+        if nominal is None or nominal.cls.fullname in ("builtins.super", "builtins.type"):
+            return None
+        if isinstance(instance, Instance) and not instance.args:
+            if self._hierarchy.header(nominal.cls).params:
+                return None
+            if nominal.cls.module.name == "enum":  # Calling Enum itself makes a class.
+                return None
+        found = self._hierarchy.member(nominal.cls, "__new__")
+        if found and isinstance(found[1], Function) and not found[0].module.is_stub:
+            made = self._evaluator.result(found[1])
+            if not self._hierarchy.fits(substitute(made, {}, nominal), Instance(found[0])):
+                return None
+        return instance
+
+    def _special(self, scope: Scope, node: ast.Call, symbol: Symbol | None) -> Type | None:
+        """Standard functions whose result depends on their argument."""
+        name = full_name(symbol)
+        if any(isinstance(arg, ast.Starred) for arg in node.args):
+            return None
+        if name == "typing.cast" and len(node.args) == 2:
+            return self._annotations.read(scope, node.args[0])
+        if not name.startswith("builtins."):
+            return None
+        name = name.removeprefix("builtins.")
+        if name == "dict" and not node.args and not node.keywords:
+            return self._annotations.instance("dict", NEVER, NEVER)
+        if name in _COLLECTORS and len(node.args) <= 1:
+            item = self._evaluator.items_in(scope, node.args[0]) if node.args else NEVER
+            return self._annotations.instance(_COLLECTORS[name], self._evaluator.tidy.widen(item))
+        if name == "type" and len(node.args) == 1:
+            value = self._evaluator.own(scope, node.args[0])
+            return ClassOf(value) if isinstance(value, SelfType | Instance) else None
+        return None
+
+
+def _indirect(type_: Type) -> Type:
+    if isinstance(type_, Recursive):
+        return Recursive(type_.function, is_direct=False)
+    return map_parts(type_, _indirect)

@@ -1,0 +1,178 @@
+"""The element types of an undeclared list, set or dict, from all that is put into it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from truestub.annotate.infer.writes import Slot
+from truestub.index.scopes import Class, Function, Scope, enclosing
+from truestub.index.syntax import Comprehension, FunctionNode, dotted
+from truestub.index.types import (
+    NEVER,
+    Instance,
+    Type,
+    Unknown,
+    alternatives,
+    is_instance_of,
+    union,
+)
+
+if TYPE_CHECKING:
+    from truestub.annotate.infer.expressions import Evaluator
+
+_MAKERS = {"list", "set", "dict", "deque", "defaultdict", "OrderedDict", "Counter"}
+_ADDERS = {"append", "appendleft", "add", "insert", "extend", "update", "setdefault"}
+# Callees that only read a container that is passed to them.
+_READERS = {
+    *("all", "any", "bool", "chain", "copy", "deepcopy", "dict", "dumps", "enumerate", "filter"),
+    *("frozenset", "isinstance", "iter", "len", "list", "map", "max", "min", "next", "print"),
+    *("repr", "reversed", "set", "sorted", "str", "sum", "tuple", "zip", "cast"),
+    *("join", "format", "debug", "info", "warning", "error", *_ADDERS),
+}
+
+Addition = tuple[Type, ...]  # One type for a list or a set; a key and a value for a dict.
+
+
+def is_fresh_container(value: ast.expr | None) -> bool:
+    if isinstance(value, ast.Call):
+        return (dotted(value.func) or "").rpartition(".")[2] in _MAKERS
+    if isinstance(value, ast.BinOp):
+        return is_fresh_container(value.left) or is_fresh_container(value.right)
+    if isinstance(value, ast.IfExp):
+        return is_fresh_container(value.body) or is_fresh_container(value.orelse)
+    displays = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
+    return isinstance(value, displays)
+
+
+class Containers:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._parents: dict[Scope, dict[ast.AST, ast.AST]] = {}
+        self._uniform: set[Slot] = set()
+
+    def is_uniform(self, slot: Slot) -> bool:
+        """Whether `filled` found all of the container's elements to be of one type."""
+        return slot in self._uniform
+
+    def filled(self, slot: Slot, initial: Type) -> Type:
+        """The container's type, given the types of the values that the variable is set to."""
+        unknown = Unknown(f"not all that is put into `{slot.name}` is known")
+        options = alternatives(initial)
+        containers = [each for each in options if is_instance_of(each, "list", "set", "dict")]
+        others = [each for each in options if each not in containers]
+        first = containers[0] if containers else None
+        if not isinstance(first, Instance):
+            return initial if not any(self._additions(slot, 1)) else unknown
+        rows: list[Addition | None] = []
+        for each in containers:
+            rows.append(each.args if isinstance(each, Instance) and each.cls is first.cls else None)
+        width = 2 if is_instance_of(first, "dict") else 1
+        rows += self._additions(slot, width)
+        known = [row for row in rows if row is not None and len(row) == width]
+        if len(known) < len(rows):
+            return unknown
+        tidy = self._evaluator.tidy
+        columns = [{tidy.widen(row[i]): None for row in known} for i in range(width)]
+        if all(len(column.keys() - {NEVER}) == 1 for column in columns):
+            self._uniform.add(slot)
+        return union([Instance(first.cls, tuple(map(tidy.join, columns))), *others])
+
+    def _additions(self, slot: Slot, width: int) -> Iterator[Addition | None]:
+        """What each use puts in, or None for a use that may put in anything."""
+        for scope in self._users(slot):
+            parents = self._parents_in(scope)
+            for node, parent in parents.items():
+                name = node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", None)
+                if name != slot.name or isinstance(node, ast.Attribute) != slot.is_attribute:
+                    continue
+                if isinstance(node, ast.expr) and _may_change(node, parent, parents):
+                    is_plain = not _in_inner_scope(node, parents)
+                    yield self._addition(scope, node, parents, width) if is_plain else None
+
+    def _addition(
+        self, scope: Scope, node: ast.expr, parents: dict[ast.AST, ast.AST], width: int
+    ) -> Addition | None:
+        def type_of(value: ast.expr) -> Type:
+            return self._evaluator.type_of(scope, value)
+
+        def contents(value: ast.expr) -> Addition:
+            if width == 2:
+                return self._evaluator.entries_in(scope, value)
+            return (self._evaluator.items_in(scope, value),)
+
+        parent = parents[node]
+        match parent, parents.get(parent):
+            case ast.Attribute(attr=method), ast.Call(args=args, keywords=[]):
+                if not args or any(isinstance(arg, ast.Starred) for arg in args):
+                    return None
+                if method in ("extend", "update"):
+                    return contents(args[0]) if len(args) == 1 else None
+                return tuple(map(type_of, args if method == "setdefault" else args[-1:]))
+            case ast.Subscript(slice=key, ctx=ast.Store()), ast.Assign(value=value) | ast.AugAssign(
+                value=value, op=ast.Add() | ast.Sub()
+            ) if not isinstance(key, ast.Slice):
+                return (type_of(key), type_of(value)) if width == 2 else (type_of(value),)
+            case ast.AugAssign(op=ast.Add() | ast.BitOr(), value=value), _:
+                return contents(value)
+        return None
+
+    def _users(self, slot: Slot) -> list[Scope]:
+        home = slot.home
+        if isinstance(home, Function) and not home.children:
+            return [home]
+        prefix = rb"\." if slot.is_attribute else b""
+        pattern = prefix + re.escape(slot.name.encode()) + rb"\b"
+        modules = dict.fromkeys((home.module, *(write.scope.module for write in slot.writes)))
+        scopes = [scope for module in modules for scope in module.scopes_mentioning(pattern)]
+        if isinstance(home, Class):
+            return scopes
+        lookup = self._evaluator.index.lookup
+        meant = lookup(home, slot.name)
+        inside = (scope for scope in scopes if home in enclosing(scope))
+        return [scope for scope in inside if lookup(scope, slot.name) == meant]
+
+    def _parents_in(self, scope: Scope) -> dict[ast.AST, ast.AST]:
+        if scope not in self._parents:
+            parents = self._parents[scope] = {}
+            stack: list[ast.AST] = list(scope.node.body[::-1])
+            while stack:
+                node = stack.pop()
+                if not isinstance(node, FunctionNode | ast.ClassDef | ast.Name | ast.Constant):
+                    children = list(ast.iter_child_nodes(node))
+                    parents.update(dict.fromkeys(children, node))
+                    stack += children[::-1]
+        return self._parents[scope]
+
+
+def _may_change(node: ast.expr, parent: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
+    match parent:
+        case ast.Attribute(attr=method):
+            return method in _ADDERS
+        case ast.Subscript(value=value, ctx=context) if value is node:
+            outer = parents[parent]
+            changes_item = isinstance(outer, ast.Attribute | ast.Subscript) and _may_change(
+                parent, outer, parents
+            )
+            return isinstance(context, ast.Store) or changes_item
+        case ast.AugAssign(target=target):
+            return target is node
+        case ast.Assign(targets, value):
+            return value is node and any(isinstance(target, ast.Name) for target in targets)
+        case ast.keyword(arg=name):
+            return name is not None and _may_change(node, parents[parent], parents)
+        case ast.Call(func=callee):
+            name = callee.attr if isinstance(callee, ast.Attribute) else dotted(callee)
+            # What is passed on in the last statement can no longer change the result.
+            return name not in _READERS and not isinstance(parents[parent], ast.Return | ast.Raise)
+    return False
+
+
+def _in_inner_scope(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
+    while node in parents:
+        node = parents[node]
+        if isinstance(node, ast.Lambda | Comprehension):
+            return True
+    return False

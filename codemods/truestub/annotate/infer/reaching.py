@@ -1,0 +1,188 @@
+"""Which assignments can reach a use of a variable, and what tests it has passed on the way."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from truestub.index.syntax import (
+    Comprehension,
+    dotted,
+    end_position,
+    is_constant,
+    position,
+    statements,
+)
+
+_CLASS_TESTS = {"isinstance", "issubclass", "callable", "type"}
+
+
+class Reach(NamedTuple):
+    origin: ast.stmt | None  # None for the value that the variable had on entry.
+    not_none: bool = False
+    tested: bool = False  # By a test that may pick among the members of a union.
+    class_tested: bool = False  # By a test that may narrow any type.
+
+
+State = frozenset[Reach]
+_DEAD: State = frozenset()
+
+
+def reaching(
+    body: Sequence[ast.stmt], name: str, use: ast.expr, binders: Collection[ast.AST]
+) -> list[Reach]:
+    """The values of the dotted `name` at `use`, where `binders` are the statements that set it."""
+    tracer = _Tracer(name, use, binders)
+    tracer.block(body, frozenset({Reach(None)}))
+    return sorted(tracer.found, key=lambda r: (position(r.origin) if r.origin else (0, 0), r[1:]))
+
+
+class _Tracer:
+    def __init__(self, name: str, use: ast.expr, binders: Collection[ast.AST]) -> None:
+        self._name = name
+        self._use = use
+        self._binders = binders
+        self._breaks = self._continues = _DEAD
+        self.found = _DEAD
+
+    def block(self, block: Sequence[ast.stmt], state: State) -> State:
+        for node in block:
+            if not state:
+                break
+            state = self._statement(node, state)
+        return state
+
+    def _statement(self, node: ast.stmt, state: State) -> State:
+        match node:
+            case ast.If(test, body, orelse):
+                self._look(test, state)
+                yes, no = self._test(test, state)
+                after_yes, after_no = self.block(body, yes), self.block(orelse, no)
+                return state if (after_yes, after_no) == (yes, no) else after_yes | after_no
+            case ast.While() | ast.For() | ast.AsyncFor():
+                return self._loop(node, state)
+            case ast.With() | ast.AsyncWith():
+                for item in node.items:
+                    self._look(item.context_expr, state)
+                entered = self._bound(node, state)
+                after = self.block(node.body, entered)
+                # A manager may swallow an error, and `suppress` is there to do so.
+                if not after or any("suppress" in ast.dump(item) for item in node.items):
+                    after |= entered | self._inside(node.body)
+                return after
+            case ast.Try() | ast.TryStar():
+                return self._try(node, state)
+            case ast.Match(subject, cases):
+                self._look(subject, state)
+                inner = state | self._bound(node, state)
+                if self._mentions(subject):
+                    inner = frozenset(reach._replace(class_tested=True) for reach in inner)
+                return inner.union(*(self.block(case.body, inner) for case in cases))
+        self._look(node, state)
+        match node:
+            case ast.Break():
+                self._breaks |= state
+            case ast.Continue():
+                self._continues |= state
+            case ast.Assert(test):
+                return self._test(test, state)[0]
+            case ast.Return() | ast.Raise():
+                pass
+            case _:
+                return self._bound(node, state)
+        return _DEAD
+
+    def _loop(self, node: ast.While | ast.For | ast.AsyncFor, state: State) -> State:
+        outer = self._breaks, self._continues
+        self._breaks = self._continues = _DEAD
+        if not isinstance(node, ast.While):
+            self._look(node.iter, state)
+        while True:
+            if isinstance(node, ast.While):
+                self._look(node.test, state)
+                entered, left = self._test(node.test, state)
+                left = _DEAD if is_constant(node.test, True) else left
+            else:
+                entered, left = self._bound(node, state), state
+            again = state | self.block(node.body, entered) | self._continues
+            if again == state:
+                break
+            state = again
+        breaks = self._breaks
+        self._breaks, self._continues = outer
+        return breaks | self.block(node.orelse, left)
+
+    def _try(self, node: ast.Try | ast.TryStar, state: State) -> State:
+        interrupted = state | self._bound(node, state) | self._inside(node.body)
+        after = self.block(node.orelse, self.block(node.body, state))
+        for handler in node.handlers:
+            after |= self.block(handler.body, interrupted)
+        if node.finalbody:
+            self.block(node.finalbody, interrupted | self._inside([node]))
+        return self.block(node.finalbody, after)
+
+    def _bound(self, node: ast.stmt, state: State) -> State:
+        return frozenset({Reach(node)}) if state and node in self._binders else state
+
+    def _inside(self, block: Sequence[ast.stmt]) -> State:
+        return frozenset(Reach(node) for node in statements(block) if node in self._binders)
+
+    def _look(self, node: ast.stmt | ast.expr, state: State) -> None:
+        """Record the state at the use, if it is inside `node`."""
+        use = self._use
+        if node is use:
+            self.found |= state
+        elif not (position(node) <= position(use) and end_position(use) <= end_position(node)):
+            pass
+        elif isinstance(node, ast.IfExp):
+            yes, no = self._test(node.test, state)
+            for part, known in ((node.test, state), (node.body, yes), (node.orelse, no)):
+                self._look(part, known)
+        elif isinstance(node, ast.BoolOp):
+            for value in node.values:
+                self._look(value, state)
+                state = self._test(value, state)[isinstance(node.op, ast.Or)]
+        else:
+            if isinstance(node, Comprehension):
+                for test in (test for each in node.generators for test in each.ifs):
+                    state = self._test(test, state)[0]
+            for child in ast.iter_child_nodes(node):
+                parts = [child] if isinstance(child, ast.expr) else ast.iter_child_nodes(child)
+                for inner in parts:
+                    if isinstance(inner, ast.expr):
+                        self._look(inner, state)
+
+    def _test(self, test: ast.expr, state: State) -> tuple[State, State]:
+        """The states in which a test is true, and false."""
+        match test:
+            case ast.UnaryOp(ast.Not(), operand):
+                yes, no = self._test(operand, state)
+                return no, yes
+            case ast.BoolOp(operator, values):
+                is_or = isinstance(operator, ast.Or)
+                settled = _DEAD
+                for value in values:
+                    outcomes = self._test(value, state)
+                    state, settled = outcomes[is_or], settled | outcomes[not is_or]
+                return (settled, state) if is_or else (state, settled)
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [ast.Constant(None)]):
+                if dotted(left) == self._name:
+                    present = frozenset(reach._replace(not_none=True) for reach in state)
+                    return (state, present) if isinstance(operator, ast.Is) else (present, state)
+                return state, state
+            case ast.Name() | ast.Attribute():
+                if dotted(test) == self._name:
+                    return frozenset(reach._replace(not_none=True) for reach in state), state
+                return state, state
+        if self._mentions(test):
+            calls = (dotted(node.func) for node in ast.walk(test) if isinstance(node, ast.Call))
+            by_class = not _CLASS_TESTS.isdisjoint(calls)
+            state = frozenset(
+                reach._replace(tested=True, class_tested=by_class or reach.class_tested)
+                for reach in state
+            )
+        return state, state
+
+    def _mentions(self, node: ast.expr) -> bool:
+        return any(dotted(part) == self._name for part in ast.walk(node))

@@ -1,0 +1,233 @@
+"""Turn an exact type into the one that a person would write."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.layout import Origin
+from truestub.index.resolve import Variable, absolute_module
+from truestub.index.scopes import Class, Function, Module, enclosing
+from truestub.index.syntax import parameters
+from truestub.index.types import (
+    ANY,
+    NEVER,
+    NONE,
+    ClassOf,
+    FixedTuple,
+    Instance,
+    Literal,
+    Named,
+    SelfType,
+    Signature,
+    Type,
+    TypeVariable,
+    Union,
+    Unknown,
+    alternatives,
+    expand,
+    first_unknown,
+    is_instance_of,
+    map_parts,
+    members,
+    union,
+    walk,
+)
+
+# People name these by what they offer, not by their class.
+_BY_INTERFACE = {
+    *(f"builtins.{name}" for name in ("enumerate", "filter", "map", "reversed", "zip")),
+    *(f"_collections_abc.dict_{name}" for name in ("items", "keys", "values")),
+    *("types.AsyncGeneratorType", "types.CoroutineType", "types.GeneratorType"),
+}
+_NOT_INTERFACES = {"builtins.object", "abc.ABC"}
+
+
+class Tidy:
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self.hierarchy = hierarchy
+        self._annotations = hierarchy.annotations
+        self._aliases: dict[Module, dict[Type, Named]] = {}
+
+    def join(self, types: Iterable[Type]) -> Type:
+        """One wide, collapsed type for values that end up in the same place."""
+        return self.collapse(self.widen(union(types)))
+
+    def widen(self, type_: Type) -> Type:
+        """Replace literals by their classes. In a declared `list[Literal[...]]` they must stay."""
+        if isinstance(type_, Literal):
+            return type_.base
+        if isinstance(type_, Instance) and type_.cls.module.name != "typing":
+            return map_parts(type_, self.widen) if is_instance_of(type_, "tuple") else type_
+        if isinstance(type_, Signature):
+            return Signature(type_.params, self.widen(type_.result))
+        return map_parts(type_, self.widen)
+
+    def collapse(self, type_: Type) -> Type:
+        """Drop the members of a union that another member covers, and merge those of one shape."""
+        if not isinstance(type_, Union):
+            return type_
+        kept: list[Type] = []
+        for member in type_.members:
+            if any(self._covers(other, member) for other in kept):
+                continue
+            kept = [other for other in kept if not self._covers(member, other)]
+            for position, other in enumerate(kept):
+                if merged := self._merge(other, member):
+                    kept[position] = merged
+                    break
+            else:
+                kept.append(member)
+        return union(self._by_common_base(kept))
+
+    def _covers(self, wide: Type, narrow: Type) -> bool:
+        return wide is not ANY and not first_unknown(narrow) and self.hierarchy.fits(narrow, wide)
+
+    def _merge(self, first: Type, second: Type) -> Type | None:
+        match first, second:
+            case FixedTuple(left), FixedTuple(right) if len(left) == len(right):
+                return FixedTuple(tuple(map(self.join, zip(left, right, strict=True))))
+            case FixedTuple(left), FixedTuple(right):
+                item = self.join((*left, *right))
+                return (
+                    self._annotations.instance("tuple", item) if len(members(item)) == 1 else None
+                )
+            case Instance(cls, left), Instance(other, right) if cls is other:
+                if cls.module.name == "typing" and len(left) == len(right):
+                    return Instance(cls, tuple(map(self.join, zip(left, right, strict=True))))
+        return None
+
+    def _by_common_base(self, types: list[Type]) -> list[Type]:
+        """Three or more relatives read better as the class that they share."""
+        classes = [each for each in types if isinstance(each, Instance) and not each.args]
+        if len(classes) < 3 or len(classes) < len([each for each in types if each is not NONE]):
+            return types
+        for base in self.hierarchy.mro(classes[0].cls):
+            if base.module.origin is Origin.STDLIB or self.hierarchy.header(base).params:
+                continue
+            if all(self.hierarchy.is_subclass(each.cls, base) for each in classes):
+                return [Instance(base), *(each for each in types if each is NONE)]
+        return types
+
+    def finish(self, type_: Type, function: Function) -> Type:
+        """The type for a function's header, or `Unknown` if it holds something unspeakable."""
+        type_ = self._fold(self._nameable(type_, function), function.module)
+        type_ = self._fold(self._collapse_all(self.widen(type_)), function.module)
+        if unknown := first_unknown(type_):
+            return unknown
+        if ANY in alternatives(type_):
+            return Unknown("a returned value is declared as `Any`")
+        for part in walk(type_):
+            if part == FixedTuple(()) or (isinstance(part, Instance) and part.args[:1] == (NEVER,)):
+                return Unknown("it gives an empty collection, whose element type is unknown")
+            if isinstance(part, TypeVariable) and not self._is_in_scope(part, function):
+                return Unknown(f"the type variable `{part.symbol.name}` is not bound here")
+        return type_
+
+    def plain_generator(self, type_: Type, module: Module) -> Type:
+        """`Iterator[T]` for a generator that only yields, unless the file spells them in full."""
+        if not isinstance(type_, Instance) or any(arg is not NONE for arg in type_.args[1:]):
+            return type_
+        long, short = type_.cls.name, type_.cls.name.replace("Generator", "Iterator")
+        text = module.source.data
+        if f"{long}[".encode() in text and f"{short}[".encode() not in text:
+            return type_
+        return self._annotations.instance(f"typing.{short}", *type_.args[:1])
+
+    def _collapse_all(self, type_: Type) -> Type:
+        if isinstance(type_, Instance) and type_.cls.module.name != "typing":
+            return type_
+        return self.collapse(map_parts(type_, self._collapse_all))
+
+    def _nameable(self, type_: Type, function: Function) -> Type:
+        """Replace each class that cannot or should not be named here by its nearest base."""
+        if isinstance(type_, SelfType) and not self._allows_self(type_.cls, function):
+            type_ = self.hierarchy.own_instance(type_.cls)
+        if isinstance(type_, Instance) and not self._has_name(type_.cls, function):
+            for base in self.hierarchy.ancestors(type_):
+                if base.cls.fullname not in _NOT_INTERFACES and self._has_name(base.cls, function):
+                    return self._nameable(base, function)
+            return Unknown(f"`{type_.cls.qualname}` cannot be named here", "unnameable")
+        if isinstance(type_, ClassOf) and isinstance(type_.instance, Instance):
+            if type_.instance.cls.fullname == "builtins.object":
+                return self._annotations.instance("type")
+        return map_parts(type_, lambda part: self._nameable(part, function))
+
+    def _allows_self(self, cls: Class, function: Function) -> bool:
+        owner = next((each for each in enclosing(function) if isinstance(each, Class)), None)
+        return owner is cls and not self.hierarchy.derives_from(cls, "builtins.type")
+
+    def _has_name(self, cls: Class, function: Function) -> bool:
+        homes = [each for each in enclosing(cls) if isinstance(each, Function)]
+        if homes:
+            return homes[0] in enclosing(function.parent)
+        if cls.module.origin is Origin.PROJECT:
+            return True
+        is_iterator = cls.module.name == "itertools" or cls.fullname in _BY_INTERFACE
+        return not is_iterator and not cls.name.startswith("_")
+
+    def _is_in_scope(self, variable: TypeVariable, function: Function) -> bool:
+        for scope in enclosing(function):
+            if isinstance(scope, Class) and variable in self.hierarchy.header(scope).params:
+                return True
+            if isinstance(scope, Function):
+                for annotation in filter(None, (arg.annotation for arg in parameters(scope.node))):
+                    declared = self._annotations.read(scope, annotation, in_header=True)
+                    if variable in walk(expand(declared)):
+                        return True
+        return False
+
+    def _fold(self, type_: Type, module: Module) -> Type:
+        """Use the file's aliases for the types that they stand for."""
+        if not isinstance(type_, Union | FixedTuple | Signature) and not (
+            isinstance(type_, Instance) and type_.args
+        ):
+            return type_
+        aliases = self._aliases_in(module)
+        if not aliases:
+            return type_
+        expanded = expand(type_)
+        if expanded in aliases:
+            return aliases[expanded]
+        options = members(expanded)
+        for target, alias in aliases.items():
+            if isinstance(target, Union) and set(target.members) < set(options):
+                rest = union(each for each in options if each not in target.members)
+                return union((alias, self._fold(rest, module)))
+        return map_parts(type_, lambda part: self._fold(part, module))
+
+    def _aliases_in(self, module: Module) -> dict[Type, Named]:
+        if module not in self._aliases:
+            found: dict[Type, list[Named]] = {}
+            for name in module.names.bindings:
+                if alias := self._alias(module, name):
+                    found.setdefault(expand(alias), []).append(alias)
+            # Of two aliases for one type, only the author knows which is meant.
+            self._aliases[module] = {
+                target: aliases[0]
+                for target, aliases in found.items()
+                if len(set(aliases)) == 1 and not first_unknown(target)
+            }
+        return self._aliases[module]
+
+    def _alias(self, module: Module, name: str) -> Named | None:
+        index = self.hierarchy.index
+        binding = module.names.bindings[name][0]
+        if imported := binding.imported:
+            # Loading every imported module would be slow, so rule out most names by sight.
+            package = absolute_module(imported, module).partition(".")[0]
+            original = (imported.name or "").lstrip("_")
+            if package != module.name.partition(".")[0] or not original[:1].isupper():
+                return None
+            if (imported.name or "").encode() in index.survey.class_names:
+                return None
+        elif not isinstance(binding.value, ast.Subscript | ast.BinOp) and not binding.annotation:
+            return None
+        symbol = index.own(module, name)
+        alias = (
+            self._annotations.of_symbol(symbol, module) if isinstance(symbol, Variable) else None
+        )
+        if not isinstance(alias, Named) or alias.is_new_type:
+            return None
+        return None if any(isinstance(p, TypeVariable) for p in walk(expand(alias))) else alias

@@ -1,0 +1,289 @@
+"""The type of a name or an attribute at the place where it is read."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from truestub.annotate.infer.calls import Callee
+from truestub.annotate.infer.containers import Containers, is_fresh_container
+from truestub.annotate.infer.operators import binary
+from truestub.annotate.infer.reaching import Reach, reaching
+from truestub.annotate.infer.writes import Slot, Slots
+from truestub.index.resolve import Variable, full_name
+from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
+from truestub.index.syntax import dotted, is_constant
+from truestub.index.types import (
+    NEVER,
+    NONE,
+    NOT_IMPLEMENTED,
+    ClassOf,
+    Instance,
+    Literal,
+    SelfType,
+    Type,
+    Unknown,
+    alternatives,
+    first_unknown,
+    union,
+    walk,
+    without,
+)
+
+if TYPE_CHECKING:
+    from truestub.annotate.infer.expressions import Evaluator
+
+
+class Variables:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._hierarchy = evaluator.hierarchy
+        self._annotations = evaluator.annotations
+        self._traits = evaluator.traits
+        self._slots = Slots(evaluator.hierarchy, evaluator.traits)
+        self._containers = Containers(evaluator)
+        self._types: dict[Slot, Type] = {}
+        self.hidden: set[ast.expr] = set()  # Names that a comprehension binds.
+
+    def read(self, scope: Scope, node: ast.Name | ast.Attribute) -> Type | None:
+        calls = self._evaluator.calls
+        symbol = calls.symbol(scope, node)
+        if full_name(symbol) == "builtins.NotImplemented":
+            return NOT_IMPLEMENTED
+        if isinstance(symbol, Class):
+            return ClassOf(Instance(symbol))
+        if isinstance(symbol, Module):
+            return None
+        if isinstance(symbol, Variable) and not isinstance(symbol.scope, Class):
+            return self._at_use(scope, node, self._slots.variable(symbol), None)
+        if callee := calls.callee(scope, node):
+            return self._function(scope, node, callee)
+        if not isinstance(node, ast.Attribute):
+            return None
+        receiver = self._evaluator.own(scope, node.value)
+        if isinstance(receiver, ClassOf):
+            receiver = receiver.instance
+            if isinstance(receiver, Instance) and node.attr in self.enum_members(receiver.cls):
+                return Literal(node.attr, receiver)
+        slot = self.slot(scope, node)
+        return self._at_use(scope, node, slot, receiver) if slot else None
+
+    def _function(self, scope: Scope, node: ast.expr, callee: Callee) -> Type | None:
+        calls = self._evaluator.calls
+        if callee.function.name == "__class__" and callee.receiver:
+            return ClassOf(callee.receiver)
+        if not self._traits(callee.function).is_property:
+            return calls.as_value(callee)
+        value = calls.invoke(callee)
+        return value and union(self._narrowed(value, r) for r in self._reaches(scope, node, ()))
+
+    def slot(self, scope: Scope, node: ast.Name | ast.Attribute) -> Slot | None:
+        """The variable or attribute that an expression reads."""
+        symbol = self._evaluator.calls.symbol(scope, node)
+        if isinstance(symbol, Variable) and not isinstance(symbol.scope, Class):
+            return self._slots.variable(symbol)
+        if not isinstance(node, ast.Attribute) or isinstance(symbol, Module | Class | Function):
+            return None
+        receiver = without(self._evaluator.own(scope, node.value), NONE)
+        nominal = self._hierarchy.nominal(
+            receiver.instance if isinstance(receiver, ClassOf) else receiver
+        )
+        found = nominal and self._hierarchy.member(nominal.cls, node.attr)
+        if nominal is None or (found and not isinstance(found[1], Variable)):
+            return None
+        return self._slots.attribute(nominal.cls, node.attr)
+
+    def class_variable(self, variable: Variable) -> Type | None:
+        """The type of an attribute that a class body declares or sets."""
+        assert isinstance(variable.scope, Class)
+        slot = self._slots.attribute(variable.scope, variable.name)
+        if slot and not slot.declaration:
+            # The slot also holds the property that this attribute overrides.
+            writes = tuple(each for each in slot.writes if each.kind is not Kind.DEFINITION)
+            slot = replace(slot, writes=writes)
+        return self._slot_type(slot) if slot else None
+
+    def enum_members(self, cls: Class) -> list[str]:
+        if not self._hierarchy.derives_from(cls, "enum.Enum"):
+            return []
+        bindings = cls.names.bindings.items()
+        assigned = (name for name, (first, *_) in bindings if first.kind is Kind.ASSIGNMENT)
+        return [name for name in assigned if not name.startswith("_")]
+
+    def is_doubtful(self, slot: Slot) -> bool:
+        """Whether a type checker, which goes by a variable's first value, may be wrong about it."""
+        if declared := slot.declaration:
+            return self._has_implicit_none(declared)
+        if slot.home.module.is_stub:
+            return False
+        values = [write.value for write in slot.writes]
+        if not any(map(is_fresh_container, values)):
+            if isinstance(slot.home, Function):
+                return any(write.scope is not slot.home for write in slot.writes)
+            if len(values) == 1 and slot.is_complete and not is_constant(values[0], None):
+                return False
+        type_ = self._evaluator.tidy.widen(self._slot_type(slot))
+        if any(isinstance(part, Unknown) or len(alternatives(part)) > 1 for part in walk(type_)):
+            return True
+        # One type may also be the join of several, as `float` is of `0` and `0.5`.
+        first = next((each for each in slot.writes if each.kind is Kind.ASSIGNMENT), None)
+        initial = first and self._evaluator.tidy.widen(self._written(slot, first))
+        return initial != type_ and not self._containers.is_uniform(slot)
+
+    def _at_use(
+        self, scope: Scope, node: ast.expr, slot: Slot, receiver: Type | None
+    ) -> Type | None:
+        name = dotted(node)
+        if slot.is_attribute:
+            here = [write for target, write in scope.names.attributes if dotted(target) == name]
+        else:
+            here = [write for write in slot.writes if write.scope is scope]
+        is_local = slot.home is scope and len(here) == len(slot.writes)
+        declared = slot.declaration
+        is_mutable = not declared and any(is_fresh_container(w.value) for w in slot.writes)
+        if is_mutable or any(isinstance(write.node, ast.NamedExpr) for write in here):
+            here, is_local = [], False
+        assigned = {write.node: write for write in here if write.kind is not Kind.PARAMETER}
+        assigned = {key: write for key, write in assigned.items() if not _only_declares(write)}
+
+        def general() -> Type:
+            type_ = self._slot_type(slot)
+            if isinstance(slot.home, Class):
+                seen = self._evaluator.calls.seen_from(type_, slot.home, receiver)
+                return seen or self._evaluator.unknown(scope, node)
+            return type_
+
+        types = []
+        for reach in self._reaches(scope, node, tuple(assigned)):
+            if reach.origin is None and is_local:
+                entry = [write for write in here if write.kind is Kind.PARAMETER]
+                value = self._written(slot, entry[0]) if entry else NEVER
+            elif reach.origin is None:
+                value = general()
+            else:
+                value = self._assigned(
+                    slot, assigned[reach.origin], general() if declared else None
+                )
+            types.append(self._narrowed(value, reach))
+        type_ = union(types)
+        return None if type_ is NEVER or isinstance(type_, Unknown) else type_
+
+    def _assigned(self, slot: Slot, write: Binding, declared: Type | None) -> Type:
+        """A variable's type right after a write. It narrows a union, as in a type checker."""
+        if write.kind is Kind.AUGMENTED:
+            return self._slot_type(slot)
+        is_parameter = any(each.kind is Kind.PARAMETER for each in slot.writes)
+        if declared is None:
+            return self._written(slot, write)
+        if len(alternatives(declared)) == 1 and not is_parameter:
+            return declared
+        value = self._value(slot, write)
+        fitting = [each for each in alternatives(declared) if self._hierarchy.fits(value, each)]
+        return fitting[0] if len(fitting) == 1 and not isinstance(value, Instance) else value
+
+    def _reaches(self, scope: Scope, node: ast.expr, binders: tuple[ast.AST, ...]) -> list[Reach]:
+        name = dotted(node)
+        is_receiver = isinstance(scope, Function) and name == self._traits.receiver(scope)
+        if name is None or (is_receiver and not binders):
+            return [Reach(None)]
+        return reaching(scope.node.body, name, node, binders)
+
+    def _narrowed(self, type_: Type, reach: Reach) -> Type:
+        if reach.not_none:
+            type_ = without(type_, NONE)
+        if reach.class_tested or (reach.tested and len(alternatives(type_)) > 1):
+            return Unknown("a test narrows the value")
+        return type_
+
+    def _slot_type(self, slot: Slot) -> Type:
+        """The type that a variable can have anywhere."""
+        if slot not in self._types:
+            self._types[slot] = Unknown(f"the type of `{slot.name}` depends on itself")
+            self._types[slot] = self._join_writes(slot)
+        return self._types[slot]
+
+    def _join_writes(self, slot: Slot) -> Type:
+        unknown = Unknown(f"the type of `{slot.name}` is unknown")
+        declared = slot.declaration
+        if declared and (len(slot.writes) == 1 or declared.kind is not Kind.PARAMETER):
+            type_ = self._written(slot, declared)
+        elif not slot.is_complete:
+            return unknown
+        else:
+            plain = [write for write in slot.writes if write.kind is not Kind.AUGMENTED]
+            type_ = union(self._written(slot, write) for write in plain)
+            if not declared and any(is_fresh_container(write.value) for write in slot.writes):
+                type_ = self._containers.filled(slot, type_)
+            else:
+                type_ = self._augmented(slot, type_)
+            # What starts as None or empty, and is set nowhere in sight, is set out of sight.
+            is_blank = type_ in (NONE, NOT_IMPLEMENTED) or NEVER in walk(type_)
+            if is_blank and not isinstance(slot.home, Function):
+                return unknown
+        if any(isinstance(write.scope, Class) for write in slot.writes):  # It may be a descriptor.
+            for nominal in filter(None, map(self._hierarchy.nominal, alternatives(type_))):
+                if self._hierarchy.member(nominal.cls, "__get__"):
+                    return unknown
+        return type_
+
+    def _augmented(self, slot: Slot, type_: Type) -> Type:
+        for write in slot.writes:
+            if isinstance(write.node, ast.AugAssign):
+                value = self._evaluator.type_of(write.scope, write.node.value)
+                result = binary(self._annotations, type_, write.node.op, value)
+                if result is None:
+                    unknown = self._evaluator.unknown(write.scope, write.node.target)
+                    return first_unknown(value) or unknown
+                type_ = self._evaluator.tidy.join((type_, result))
+        return type_
+
+    def _written(self, slot: Slot, write: Binding) -> Type:
+        if write.kind is Kind.PARAMETER and isinstance(write.scope, Function):
+            return self._parameter(slot.name, write, write.scope)
+        if write.annotation is not None:
+            declared = self._annotations.read(write.scope, write.annotation)
+            bare = full_name(self._evaluator.index.resolve(write.scope, write.annotation))
+            if bare not in ("typing.Final", "typing.ClassVar"):
+                return declared
+        return self._value(slot, write)
+
+    def _value(self, slot: Slot, write: Binding) -> Type:
+        if write.value is not None and write.kind is Kind.ASSIGNMENT:
+            return self._evaluator.type_of(write.scope, write.value)
+        if write.value is not None and write.kind is Kind.LOOP:
+            return self._evaluator.items_in(write.scope, write.value)
+        return Unknown(f"the type of `{slot.name}` is unknown")
+
+    def _parameter(self, name: str, write: Binding, function: Function) -> Type:
+        if write.annotation is None:
+            if function.owner and name == self._traits.receiver(function):
+                receiver = SelfType(function.owner)
+                return ClassOf(receiver) if self._traits(function).takes_class else receiver
+            return Unknown(f"the parameter `{name}` has no annotation")
+        declared = self._annotations.read(function, write.annotation, in_header=True)
+        args = function.node.args
+        if write.node is args.vararg:
+            return self._annotations.instance("tuple", declared)
+        if write.node is args.kwarg:
+            return self._annotations.instance("dict", self._annotations.instance("str"), declared)
+        return union((declared, NONE)) if self._has_implicit_none(write) else declared
+
+    def _has_implicit_none(self, write: Binding) -> bool:
+        """Whether a parameter reads `x: int = None`."""
+        if write.annotation is None or not isinstance(write.scope, Function):
+            return False
+        args = write.scope.node.args
+        defaults: dict[ast.AST, ast.expr | None] = {}
+        defaults.update(
+            zip([*args.posonlyargs, *args.args][::-1], args.defaults[::-1], strict=False)
+        )
+        defaults.update(zip(args.kwonlyargs, args.kw_defaults, strict=True))
+        if not is_constant(defaults.get(write.node), None):
+            return False
+        declared = self._annotations.read(write.scope, write.annotation, in_header=True)
+        return not first_unknown(declared) and not self._hierarchy.fits(NONE, declared)
+
+
+def _only_declares(write: Binding) -> bool:
+    return isinstance(write.node, ast.AnnAssign) and write.value is None

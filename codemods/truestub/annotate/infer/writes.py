@@ -1,0 +1,117 @@
+"""Find every place that sets a variable or an attribute."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass
+
+from truestub.annotate.infer.traits import TraitReader
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.resolve import Variable
+from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, enclosing
+from truestub.index.syntax import dotted
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """A variable, or an attribute of a class's instances, with all that writes to it."""
+
+    name: str
+    home: Scope
+    writes: tuple[Binding, ...]
+    is_attribute: bool = False
+    is_complete: bool = True  # False if there may be writes that cannot be seen.
+
+    @property
+    def declaration(self) -> Binding | None:
+        declared = (each for each in self.writes if each.annotation is not None)
+        return next(declared, None)
+
+
+class Slots:
+    def __init__(self, hierarchy: Hierarchy, traits: TraitReader) -> None:
+        self._hierarchy = hierarchy
+        self._traits = traits
+        self._variables: dict[Variable, Slot] = {}
+        self._attributes: dict[tuple[Class, str], Slot | None] = {}
+        self._stores: dict[tuple[Module, str], list[tuple[Class | None, Binding]]] = {}
+        self._declaring: dict[Module, list[Scope]] = {}
+
+    def variable(self, variable: Variable) -> Slot:
+        if variable not in self._variables:
+            writes = [*variable.bindings, *self._from_inner_scopes(variable)]
+            kept = tuple(each for each in writes if each.kind is not Kind.DELETION)
+            self._variables[variable] = Slot(variable.name, variable.scope, kept)
+        return self._variables[variable]
+
+    def _from_inner_scopes(self, variable: Variable) -> list[Binding]:
+        module, home = variable.module, variable.scope
+        if module not in self._declaring:
+            keywords = (rb"global[ \t]", rb"nonlocal[ \t]")
+            found = (scope for word in keywords for scope in module.scopes_mentioning(word))
+            self._declaring[module] = [] if module.is_stub else list(dict.fromkeys(found))
+        writes: list[Binding] = []
+        for scope in self._declaring[module]:
+            declared = scope.names.globals if home is module else scope.names.nonlocals
+            if variable.name in declared and scope is not home and home in enclosing(scope):
+                writes += scope.names.bindings.get(variable.name, ())
+        return writes
+
+    def attribute(self, cls: Class, name: str) -> Slot | None:
+        if (cls, name) not in self._attributes:
+            self._attributes[cls, name] = self._find_attribute(cls, name)
+        return self._attributes[cls, name]
+
+    def _find_attribute(self, cls: Class, name: str) -> Slot | None:
+        mro = self._hierarchy.mro(cls)
+        writes: list[Binding] = []
+        for each in mro:
+            own = self._writes_in(each, name)
+            if declared := next((write for write in own if write.annotation is not None), None):
+                return Slot(name, each, (declared,), is_attribute=True)
+            writes += own
+        if not writes:
+            return None
+        subclasses, unreadable = self._hierarchy.subclasses(cls, name)
+        for each in subclasses:
+            for ancestor in self._hierarchy.mro(each):
+                if ancestor not in mro:
+                    writes += self._writes_in(ancestor, name)
+        modules = dict.fromkeys((cls.module, *(write.scope.module for write in writes)))
+        writes += (w for m in modules for owner, w in self._stores_in(m, name) if owner is None)
+        is_hidden = any(
+            self._hierarchy.header(each).has_unknown_base or _sets_any_attribute(each)
+            for each in mro
+            if each.module in modules
+        )
+        kept = tuple(dict.fromkeys(each for each in writes if each.kind is not Kind.DELETION))
+        return Slot(name, cls, kept, True, is_complete=not unreadable and not is_hidden)
+
+    def _writes_in(self, cls: Class, name: str) -> list[Binding]:
+        stores = [write for owner, write in self._stores_in(cls.module, name) if owner is cls]
+        return [*cls.names.bindings.get(name, ()), *stores]
+
+    def _stores_in(self, module: Module, name: str) -> list[tuple[Class | None, Binding]]:
+        """Each `x.name = ...` in a module, with the class if `x` is a method's receiver."""
+        if (module, name) not in self._stores:
+            pattern = rb"\.%s\b" % re.escape(name.encode())
+            scopes = [] if module.is_stub else module.scopes_mentioning(pattern)
+            self._stores[module, name] = [
+                (self._owner(scope, target.value), binding)
+                for scope in scopes
+                for target, binding in scope.names.attributes
+                if target.attr == name
+            ]
+        return self._stores[module, name]
+
+    def _owner(self, scope: Scope, receiver: ast.expr) -> Class | None:
+        name = dotted(receiver)
+        for each in enclosing(scope):
+            if isinstance(each, Function) and name in each.names.bindings:
+                return each.owner if self._traits.receiver(each) == name else None
+        return None
+
+
+def _sets_any_attribute(cls: Class) -> bool:
+    return b"setattr(self" in cls.module.source.segment(cls.node)

@@ -1,0 +1,136 @@
+"""Decide what to write in a project's files. Nothing here touches them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from truestub.annotate.guards.comments import comment_objects, file_opts_out
+from truestub.annotate.guards.future import can_defer
+from truestub.annotate.guards.readers import Readers
+from truestub.annotate.guards.torchscript import TorchScript, is_scriptable
+from truestub.annotate.infer.overrides import Relatives
+from truestub.annotate.infer.solver import Solver, Verdict
+from truestub.annotate.infer.tidy import Tidy
+from truestub.annotate.infer.traits import TraitReader
+from truestub.annotate.outcomes import Outcome, Reason
+from truestub.annotate.pyrefly.oracle import PyreflyOracle
+from truestub.annotate.rewrite.files import Edit, FileEdits
+from truestub.annotate.rewrite.header import find_header
+from truestub.annotate.spell.speller import Speller
+from truestub.config import Settings
+from truestub.conventions import Style
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.scopes import Function, Module
+from truestub.index.types import Type, Unknown, first_unknown
+from truestub.progress import Progress
+from truestub.source import Splice
+
+
+@dataclass
+class FilePlan:
+    module: Module
+    style: Style
+    speller: Speller
+    adds_future_import: bool
+    edits: list[Edit] = field(default_factory=list)
+    outcomes: dict[Function, Outcome] = field(default_factory=dict)
+
+    def file_edits(self) -> FileEdits:
+        return FileEdits(self.module, self.style, self.edits, self.adds_future_import)
+
+    def record(self, function: Function, reason: Reason, annotation: str | None = None) -> None:
+        line = function.node.lineno
+        self.outcomes[function] = Outcome(
+            self.module.path, line, function.fullname, *reason, annotation
+        )
+
+
+class Planner:
+    def __init__(
+        self, hierarchy: Hierarchy, settings: Settings, oracle: PyreflyOracle | None
+    ) -> None:
+        self._hierarchy = hierarchy
+        self._settings = settings
+        self._oracle = oracle
+        self._tidy = Tidy(hierarchy)
+        self._traits = TraitReader(hierarchy)
+        self._relatives = Relatives(hierarchy, self._traits)
+        self._readers = Readers(hierarchy, settings)
+        self._torchscript = TorchScript(hierarchy)
+        self._plans: dict[Module, FilePlan] = {}
+        self._open: list[Function] = []
+        self._written: dict[Function, Type] = {}
+
+    def add(self, module: Module, style: Style) -> None:
+        """Take on a file, and set aside the functions that must be left alone."""
+        bare = [function for function in module.functions if function.node.returns is None]
+        if not bare:
+            return
+        adds_future_import = (
+            self._settings.future_annotations
+            and not module.defers_annotations
+            and can_defer(module, self._readers, self._torchscript)
+        )
+        defers = module.defers_annotations or adds_future_import
+        speller = Speller(self._hierarchy, module, style.target, defers)
+        plan = self._plans[module] = FilePlan(module, style, speller, adds_future_import)
+        opt_out = file_opts_out(module)
+        for function in bare:
+            if reason := opt_out or self._objection(function):
+                plan.record(function, reason)
+            else:
+                self._open.append(function)
+
+    def _objection(self, function: Function) -> Reason | None:
+        if reason := comment_objects(function, find_header(function.module.source, function.node)):
+            return reason
+        if self._torchscript.compiles(function):
+            return Reason("torchscript", "TorchScript compiles its annotations")
+        return self._readers.objects(function)
+
+    def solve(self, progress: Progress) -> list[FilePlan]:
+        """Pass over the open functions until nothing more is learnt, so that a rerun adds nothing."""
+        for number in itertools.count(1):
+            solver = Solver(self._tidy, self._traits, self._relatives, self._written, self._oracle)
+            decided: dict[Function, Type] = {}
+            for function in progress.over(f"Pass {number}: inferring", self._open):
+                if type_ := self._attempt(solver, function):
+                    decided[function] = type_
+            self._written.update(decided)
+            self._open = [function for function in self._open if function not in decided]
+            has_answers = False
+            if self._oracle:
+                progress.show(f"Pass {number}: asking pyrefly")
+                self._oracle.annotated(decided)
+                has_answers = self._oracle.refresh(solver.evaluator, self._splices)
+            if not self._open or not (decided or has_answers):
+                break
+        return list(self._plans.values())
+
+    def _splices(self, module: Module) -> Sequence[Splice]:
+        plan = self._plans.get(module)
+        return plan.file_edits().splices(wraps=False) if plan else ()
+
+    def _attempt(self, solver: Solver, function: Function) -> Type | None:
+        plan = self._plans[function.module]
+        try:
+            verdict = solver.decide(function)
+        except RecursionError:
+            verdict = Verdict(Unknown("its expressions nest too deeply to follow", "too-complex"))
+        if unknown := first_unknown(verdict.type):
+            plan.record(function, Reason(unknown.code, unknown.detail))
+            return None
+        spelling = plan.speller.spell(verdict.type, function, is_capped=verdict.code != "inherited")
+        if isinstance(spelling, Reason):
+            plan.record(function, spelling)
+            return None
+        is_safe = spelling.is_live and is_scriptable(verdict.type)
+        if not is_safe and self._torchscript.may_reach(function):
+            message = f"TorchScript may compile it, and does not accept `{spelling.text}`"
+            plan.record(function, Reason("torchscript", message))
+            return None
+        plan.edits.append(Edit(function, spelling))
+        plan.record(function, Reason(verdict.code, verdict.reason), spelling.text)
+        return verdict.type

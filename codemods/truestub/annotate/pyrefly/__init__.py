@@ -1,0 +1,1 @@
+"""Expression types from pyrefly. Nothing outside this package knows how it is asked."""

@@ -1,0 +1,128 @@
+"""Present the results as text, JSON or GitHub workflow commands."""
+
+from __future__ import annotations
+
+import difflib
+import io
+import json
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TextIO
+
+from truestub.annotate.outcomes import SKIP_CODES, Outcome, Results
+from truestub.config import Settings
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it."""
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+
+
+def unified_diff(path: Path, old: bytes, new: bytes) -> bytes:
+    """A patch in the file's own bytes, for `git apply` or `patch -p1`."""
+    # A patch tool refuses a link, and the edit belongs to its target anyway.
+    name = os.fsencode(shown(path.resolve()).lstrip("/")) + b"\t" * (" " in shown(path))
+    sides = [io.BytesIO(each).readlines() for each in (old, new)]
+    lines = difflib.diff_bytes(difflib.unified_diff, sides[0], sides[1], b"a/" + name, b"b/" + name)
+    ending = b"\n\\ No newline at end of file\n"
+    return b"".join(line if line.endswith(b"\n") else line + ending for line in lines)
+
+
+def report(results: Results, settings: Settings) -> None:
+    if settings.format == "json":
+        print(json.dumps(_as_json(results, settings), indent=2))
+        return
+    # With --diff, standard output is a patch and nothing else.
+    out = sys.stderr if settings.diff else sys.stdout
+    sys.stdout.buffer.write(b"".join(results.diffs))
+    sys.stdout.flush()
+    is_github = settings.format == "github"
+    for outcome in results.outcomes:
+        is_edit = outcome.annotation is not None
+        if settings.explain or (is_edit and (settings.check or is_github)):
+            message = _describe(outcome, settings.explain)
+            if is_github:
+                level = "warning" if is_edit and settings.check else "notice"
+                print(_command(level, outcome.path, outcome.line, outcome.code, message), file=out)
+            else:
+                print(f"{shown(outcome.path)}:{outcome.line}: {message}", file=out)
+    out.flush()
+    for each in results.failures:
+        if is_github:
+            print(_command("error", each.path, each.line, each.code, each.message), file=out)
+        else:
+            print(
+                f"{shown(each.path)}:{each.line}: error: {each.message} [{each.code}]",
+                file=sys.stderr,
+            )
+    _summarize(results, settings, out)
+
+
+def _describe(outcome: Outcome, explains: bool) -> str:
+    what = f"-> {outcome.annotation}" if outcome.annotation else "skipped"
+    return f"{outcome.symbol} {what}{f': {outcome.message}' if explains else ''} [{outcome.code}]"
+
+
+def _command(level: str, path: Path, line: int, code: str, message: str) -> str:
+    def escape(text: str, special: str) -> str:
+        return "".join(f"%{ord(char):02X}" if char in special else char for char in text)
+
+    file, text = escape(shown(path), "%\r\n:,"), escape(message, "%\r\n")
+    return f"::{level} file={file},line={line},title=truestub ({code})::{text}"
+
+
+def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
+    if not results.files and not results.failures:
+        print(
+            "No Python files found. Check the paths, .gitignore and the exclude patterns.", file=out
+        )
+        return
+    added = len(results.edits)
+    verb = "Would add" if settings.check or settings.diff else "Added"
+    files = f"{results.changed_files:,} of {_count(results.files, 'file')}"
+    print(f"{verb} {_count(added, 'return annotation')} in {files}.", file=out)
+    if total := results.functions:
+        before, after = results.annotated_before, results.annotated_before + added
+        counts = f"{before:,} -> {after:,} of {_count(total, 'function')}"
+        print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({counts}).", file=out)
+    if skips := results.skips:
+        hint = "" if settings.explain else " (--explain lists them)"
+        print(f"Skipped {_count(len(skips), 'function')}{hint}:", file=out)
+        for code, count in Counter(each.code for each in skips).most_common():
+            print(f"{count:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
+    if results.failures:
+        print(f"Failed on {_count(len(results.failures), 'input')}.", file=out)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _as_json(results: Results, settings: Settings) -> dict[str, object]:
+    def place(path: Path, line: int, code: str, message: str) -> dict[str, object]:
+        return {"path": shown(path), "line": line, "code": code, "message": message}
+
+    def entry(each: Outcome) -> dict[str, object]:
+        return {"symbol": each.symbol, **place(each.path, each.line, each.code, each.message)}
+
+    edits = results.edits
+    document: dict[str, object] = {
+        "edits": [{**entry(each), "annotation": each.annotation} for each in edits],
+        "skips": [entry(each) for each in results.skips],
+        "errors": [place(e.path, e.line, e.code, e.message) for e in results.failures],
+        "summary": {
+            "files": results.files,
+            "files_changed": results.changed_files,
+            "functions": results.functions,
+            "added": len(edits),
+            "annotated_before": results.annotated_before,
+            "annotated_after": results.annotated_before + len(edits),
+            "skipped": dict(Counter(each.code for each in results.skips).most_common()),
+        },
+    }
+    if settings.diff:
+        document["diff"] = b"".join(results.diffs).decode(errors="surrogateescape")
+    return document

@@ -1,0 +1,1 @@
+"""Turn decided annotations into new file contents, and prove that nothing else changed."""

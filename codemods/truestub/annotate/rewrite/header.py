@@ -1,0 +1,31 @@
+"""Locate the end of a function's header, which `ast` does not record."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from truestub.index.syntax import FunctionNode, parameters
+from truestub.source import Source
+
+_PUNCTUATION = re.compile(rb"#[^\r\n]*|[):]")
+
+
+class Header(NamedTuple):
+    start: int  # Of `def` or `async`.
+    close: int  # Just past the last closing bracket.
+    colon: int
+
+
+def find_header(source: Source, node: FunctionNode) -> Header:
+    args = parameters(node)
+    parts = (*args, *node.args.defaults, *node.args.kw_defaults, *getattr(node, "type_params", ()))
+    start = source.start(node)
+    # Past the last of these there is only punctuation, space and comments.
+    close = max((source.end(part) for part in (*parts, node.returns) if part), default=start)
+    for found in _PUNCTUATION.finditer(source.data, close):
+        if found.group() == b":":
+            return Header(start, close, found.start())
+        if found.group() == b")":
+            close = found.end()
+    raise AssertionError(f"{source.path}:{node.lineno}: a parsed header has no colon")

@@ -1,0 +1,127 @@
+"""Lay out a signature that its annotation pushed past the line length, as Black and ruff do."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import libcst as cst
+
+_EMPTY = cst.Module(body=[])
+_NOQA = re.compile(r"#\s*noqa:\s*((?:[A-Z]+\d+[,\s]*)+)")
+# Linters report these at a parameter, so their `noqa` must stay on the parameters' line.
+_PARAMETER_RULES = re.compile(
+    r"A002|ANN(00\d|401)|ARG|B00[68]|FBT|N803|RUF013|UP0(06|07|45)|E741|F821|S107|PYI"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    margin: str
+    indent: str
+    line_length: int
+    uses_black: bool
+
+    def fits(self, line: str) -> bool:
+        return len((self.margin + line).expandtabs(4)) <= self.line_length
+
+
+def wrap(
+    header: str, annotation: str, pragma: str, comment: str, layout: Layout
+) -> list[str] | None:
+    """The lines for a one-line `header`, without margins. None if libcst cannot read it."""
+    try:
+        function = cst.ensure_type(cst.parse_statement(f"{header}: ..."), cst.FunctionDef)
+    except cst.ParserSyntaxError:
+        return None
+    params = _parameters(function.params)
+    opening = function.with_changes(
+        params=cst.Parameters(), whitespace_before_colon=cst.SimpleWhitespace("")
+    )
+    head = _EMPTY.code_for_node(opening).removesuffix(": ...\n").rstrip(" )")
+    if not params:
+        return _with_pragma(_returns(f"{head})", annotation, comment, layout, is_bare=True), pragma)
+    on_def, on_params = _split_pragma(pragma)
+    joined = layout.indent + ", ".join(params)
+    has_comma = _EMPTY.code_for_node(function.params).rstrip().endswith(",")
+    if on_params or (layout.fits(joined) and len(params) > 1 and not has_comma):
+        middle = [joined + "," * (len(params) == 1) + on_params]
+    else:
+        middle = [f"{layout.indent}{param}," for param in params]
+    return [head + on_def, *middle, *_returns(")", annotation, comment, layout, is_bare=False)]
+
+
+def split_returns(annotation: str, comment: str, layout: Layout) -> list[str]:
+    """The lines for the closing `)` of a header that is already wrapped."""
+    return _returns(")", annotation, comment, layout, is_bare=False)
+
+
+def _returns(head: str, annotation: str, comment: str, layout: Layout, is_bare: bool) -> list[str]:
+    whole = f"{head} -> {annotation}:{comment}"
+    node = cst.parse_expression(annotation)
+    inner = layout.indent + annotation
+    if layout.fits(whole):
+        return [whole]
+    # Without parameters, Black brackets the whole type where ruff splits inside it.
+    if isinstance(node, cst.Subscript) and not (
+        is_bare and layout.uses_black and layout.fits(inner)
+    ):
+        items = [_EMPTY.code_for_node(element.slice) for element in node.slice]
+        joined = layout.indent + ", ".join(items)
+        is_short = layout.fits(joined) or len(items) == 1
+        lines = [joined] if is_short else [f"{layout.indent}{item}," for item in items]
+        return [f"{head} -> {_EMPTY.code_for_node(node.value)}[", *lines, f"]:{comment}"]
+    if isinstance(node, cst.BinaryOperation):
+        first, *rest = _union_members(node)
+        split = [layout.indent + first, *(f"{layout.indent}| {member}" for member in rest)]
+        return [f"{head} -> (", *([inner] if layout.fits(inner) else split), f"):{comment}"]
+    return [f"{head} -> (", inner, f"):{comment}"] if is_bare and layout.fits(inner) else [whole]
+
+
+def _union_members(node: cst.BaseExpression) -> list[str]:
+    if isinstance(node, cst.BinaryOperation):
+        return [*_union_members(node.left), *_union_members(node.right)]
+    return [_EMPTY.code_for_node(node)]
+
+
+def _parameters(params: cst.Parameters) -> list[str]:
+    every = (
+        *params.posonly_params,
+        params.posonly_ind,
+        *params.params,
+        params.star_arg,
+        *params.kwonly_params,
+        params.star_kwarg,
+    )
+    written = []
+    for each in every:
+        if isinstance(each, cst.Param):
+            written.append(_one(each))
+        elif isinstance(each, cst.ParamSlash | cst.ParamStar):
+            written.append("/" if isinstance(each, cst.ParamSlash) else "*")
+    return written
+
+
+def _one(param: cst.Param) -> str:
+    star = param.star if isinstance(param.star, str) else ""
+    bare = param.with_changes(comma=cst.MaybeSentinel.DEFAULT, star="")
+    return star + _EMPTY.code_for_node(cst.Parameters(params=[bare])).strip()
+
+
+def _with_pragma(lines: list[str], pragma: str) -> list[str]:
+    return [lines[0] + pragma, *lines[1:]]
+
+
+def _split_pragma(pragma: str) -> tuple[str, str]:
+    """The parts of a trailing pragma for the `def` line and for the parameters' line."""
+    found = _NOQA.search(pragma)
+    codes = re.findall(r"[A-Z]+\d+", found[1]) if found else []
+    moved = [code for code in codes if _PARAMETER_RULES.match(code)]
+    if not found or not moved:
+        return pragma, ""
+    kept = [code for code in codes if code not in moved]
+    noqa = f"# noqa: {', '.join(kept)}  " if kept else ""
+    rest = f"{pragma[: found.start()]}{noqa}{pragma[found.end() :]}".rstrip()
+    if "#" not in rest:
+        return "", pragma
+    return rest, f"  # noqa: {', '.join(moved)}"

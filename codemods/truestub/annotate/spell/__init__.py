@@ -1,0 +1,1 @@
+"""Write a type so that it resolves at one place in one file."""

@@ -1,0 +1,343 @@
+"""Find, or import, a name for a symbol where a function's header is evaluated."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from truestub.annotate.spell.paths import Nameable, import_paths, is_same
+from truestub.config import Version
+from truestub.index.layout import Origin
+from truestub.index.resolve import Index, absolute_module, full_name
+from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, visible_scopes
+from truestub.index.syntax import parameters
+from truestub.source import last_line
+
+ABC_NAMES = {
+    *("AsyncGenerator", "AsyncIterable", "AsyncIterator", "Awaitable", "Callable", "Collection"),
+    *("Container", "Coroutine", "Generator", "Hashable", "ItemsView", "Iterable", "Iterator"),
+    *("KeysView", "Mapping", "MutableMapping", "MutableSequence", "MutableSet", "Reversible"),
+    *("Sequence", "Sized", "ValuesView"),
+}
+# Absent from some platforms, builds or versions, or with an effect when imported.
+_FRAGILE_STDLIB = {
+    *("_typeshed", "typing_extensions", "tkinter", "turtle", "curses", "readline", "dbm"),
+    *("sqlite3", "ssl", "bz2", "lzma", "ctypes", "fcntl", "grp", "pwd", "resource", "termios"),
+    *("msvcrt", "winreg", "distutils", "tomllib", "zoneinfo", "graphlib", "compression"),
+}
+
+
+class UnnameableError(Exception):
+    pass
+
+
+class Need(NamedTuple):
+    """An import to add: `from <module> import <name>`, or `import <module>`."""
+
+    module: str
+    name: str | None
+    is_guarded: bool = False  # Under TYPE_CHECKING
+
+    @property
+    def bound(self) -> str:
+        return self.name or self.module.partition(".")[0]
+
+
+class Reference(NamedTuple):
+    text: str
+    is_live: bool = True  # It can be evaluated when the `def` runs.
+    need: Need | None = None
+
+
+class Names:
+    """The names of one file. `claimed` holds what the imports to be added will bind."""
+
+    def __init__(self, index: Index, module: Module, target: Version) -> None:
+        self._index = index
+        self._module = module
+        self._target = target
+        self.claimed: dict[str, str] = {}
+
+    def claim(self, need: Need) -> None:
+        self.claimed[need.bound] = need.module if need.name else ""
+
+    def symbol(self, symbol: Nameable, place: Function) -> Reference:
+        home = symbol.parent if isinstance(symbol, Class) else symbol.scope
+        bindings = home.names.bindings[symbol.name]
+        if bindings[0].kind is Kind.TYPE_PARAMETER:
+            return Reference(symbol.name)
+        if isinstance(home, Class):
+            outer = self.symbol(home, place)
+            return outer._replace(text=f"{outer.text}.{symbol.name}")
+        index = self._index
+        if is_same(index.lookup(place.parent, symbol.name), symbol):
+            is_builtin = symbol.module.name == "builtins"
+            return Reference(symbol.name, is_builtin or self._is_live(symbol.name, place))
+        for name, binding in self._imports(place):
+            if binding.imported and binding.imported.name == symbol.name:
+                if is_same(index.lookup(place.parent, name), symbol):
+                    return Reference(name, self._is_live(name, place))
+        paths = import_paths(index, symbol, self._module) if home is symbol.module else []
+        if not paths or symbol.module is self._module:
+            raise UnnameableError(f"`{symbol.name}` has no name that resolves here")
+        is_plain = symbol.module.origin is Origin.STDLIB and self._exists_everywhere(
+            symbol, paths[0]
+        )
+        if found := self._through_module(paths, symbol.name, place, is_plain):
+            return found
+        if symbol.module.name == "builtins":
+            return self.add_module(Need("builtins", None), symbol.name, place)
+        return self._add(
+            Need(self._as_written(paths[0]), symbol.name, not is_plain), paths[0], place
+        )
+
+    def typing(self, name: str, place: Function) -> Reference:
+        """A name from `typing`, or from wherever the file or the target version has it."""
+        homes = ["typing", "typing_extensions"]
+        if name in ABC_NAMES and (self._target >= (3, 9) or self._module.defers_annotations):
+            homes.insert(0, "collections.abc")
+        if name == "Self" and self._target < (3, 11):
+            homes = ["typing_extensions"]
+        for bound, binding in self._imports(place):
+            imported = binding.imported
+            if imported and imported.name == name and not imported.level:
+                if imported.module in ("typing", "typing_extensions", "collections.abc"):
+                    is_old = imported.module not in homes  # Not subscriptable on this target.
+                    if (
+                        full_name(self._index.lookup(place.parent, bound)) == f"typing.{name}"
+                        or name == "Self"
+                    ):
+                        return Reference(bound, self._is_live(bound, place) and not is_old)
+        if found := self._through_module(homes[:-1] or homes, name, place, True):
+            return found
+        uses_typing = any(
+            binding.imported
+            and binding.imported.module == "typing"
+            and binding.imported.name in ABC_NAMES
+            for _, binding in self._imports(place)
+        )
+        home = "typing" if uses_typing and "typing" in homes else homes[0]
+        is_guarded = home == "typing_extensions"
+        return self._add(Need(home, name, is_guarded), home, place)
+
+    def _imports(self, place: Function) -> Iterator[tuple[str, Binding]]:
+        """The imports in sight that no other binding of their name hides."""
+        hidden: set[str] = set()
+        for scope in visible_scopes(place.parent):
+            for name, bindings in scope.names.bindings.items():
+                if bindings[0].imported and name not in hidden:
+                    yield name, bindings[0]
+            hidden.update(scope.names.bindings)
+
+    def _bindings(self, name: str, scope: Scope) -> list[Binding]:
+        found = (each.names.bindings.get(name) for each in visible_scopes(scope))
+        return next(filter(None, found), [])
+
+    def _is_live(self, name: str, place: Function) -> bool:
+        """Whether the name is certain to be bound, and to one thing, by the time the `def` runs."""
+        bindings, line = self._bindings(name, place.parent), place.node.lineno
+        if len({(each.kind, each.imported) for each in bindings}) != 1:
+            return False
+        return any(
+            not each.checker_only
+            and each.block
+            and last_line(each.node) < line <= last_line(each.block[-1])
+            for each in bindings
+        )
+
+    def _through_module(
+        self, paths: list[str], name: str, place: Function, is_plain: bool
+    ) -> Reference | None:
+        """`module.Name`, through a module that the file already imports."""
+        data = self._module.source.data
+        options = []
+        for path in paths:
+            for bound, binding in self._imports(place):
+                prefix = self._prefix(bound, binding, path)
+                if (
+                    prefix
+                    and len({each.imported for each in self._bindings(bound, place.parent)}) == 1
+                ):
+                    text = f"{prefix}.{name}"
+                    is_live = self._is_live(bound, place) and (
+                        (is_plain and prefix == bound)
+                        or self._is_evaluated_earlier(text, place)
+                        or (
+                            self._is_outside(path) and self._is_imported_whole(prefix, bound, place)
+                        )
+                    )
+                    options.append(Reference(text, is_live))
+        return max(options, key=lambda each: each.text.encode() in data, default=None)
+
+    def _prefix(self, bound: str, binding: Binding, path: str) -> str | None:
+        """How the file reaches the module `path` through this import, if it does."""
+        assert binding.imported is not None
+        module = absolute_module(binding.imported, self._module)
+        full = f"{module}.{binding.imported.name}" if binding.imported.name else module
+        if path == full:
+            return bound
+        prefix = bound + path.removeprefix(full)
+        is_used = re.search(re.escape(prefix.encode()) + rb"\b", self._module.source.data)
+        return prefix if path.startswith(f"{full}.") and is_used else None
+
+    def _is_outside(self, path: str) -> bool:
+        """A module of the project may be half loaded, and a stub may promise too much."""
+        module = self._index.module(path, self._module)
+        if module is None or path.partition(".")[0] in _FRAGILE_STDLIB:
+            return False
+        return module.origin is Origin.STDLIB or (
+            module.origin is Origin.THIRD_PARTY and not module.is_stub
+        )
+
+    def _is_imported_whole(self, prefix: str, bound: str, place: Function) -> bool:
+        nodes = (
+            each.node
+            for each in self._bindings(bound, place.parent)
+            if each.block is each.scope.node.body
+        )
+        earlier = (
+            node
+            for node in nodes
+            if isinstance(node, ast.Import) and node.lineno < place.node.lineno
+        )
+        return prefix == bound or any(
+            alias.name == prefix for node in earlier for alias in node.names
+        )
+
+    def _is_evaluated_earlier(self, text: str, place: Function) -> bool:
+        """Whether an annotation that has run by now already spells this dotted name."""
+        if self._module.defers_annotations:
+            return False
+        return any(line <= place.node.lineno for line in self._evaluated.get(text, ()))
+
+    @cached_property
+    def _evaluated(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        body = self._module.node.body
+        classes = (node.body for node in body if isinstance(node, ast.ClassDef))
+        for node in (each for block in (body, *classes) for each in block):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                written = filter(
+                    None, (node.returns, *(arg.annotation for arg in parameters(node)))
+                )
+                for part in (part for each in written for part in ast.walk(each)):
+                    if isinstance(part, ast.Attribute):
+                        found.setdefault(ast.unparse(part), []).append(node.lineno)
+        return found
+
+    def _exists_everywhere(self, symbol: Nameable, path: str) -> bool:
+        """Whether importing this standard name is safe on every platform."""
+        if path.partition(".")[0] in _FRAGILE_STDLIB or not isinstance(symbol, Class):
+            return False
+        if any("type_check_only" in ast.unparse(each) for each in symbol.node.decorator_list):
+            return False
+        module = symbol.module
+        holder = next(node for node in module.node.body if last_line(node) >= symbol.node.lineno)
+        test = ast.unparse(holder.test) if isinstance(holder, ast.If) else ""
+        return "platform" not in test
+
+    def _as_written(self, path: str) -> str:
+        """The module's name as a relative one, if that is how the file imports its neighbours."""
+        module = self._module
+        imports = [each[0].imported for each in module.names.bindings.values() if each[0].imported]
+        package = module.name.split(".")[: None if module.is_package else -1]
+        parts = path.split(".")
+        if package[:1] != parts[:1] or any(
+            each.module == path and not each.level for each in imports
+        ):
+            return path
+        shared = next(
+            (i for i, pair in enumerate(zip(package, parts, strict=False)) if pair[0] != pair[1]),
+            min(len(package), len(parts)),
+        )
+        level = len(package) - shared + 1
+        is_absolute = any(
+            not each.level and each.module.split(".")[0] == parts[0] for each in imports
+        )
+        deepest = max((each.level for each in imports), default=0)
+        if deepest and (level <= deepest or not is_absolute):
+            return "." * level + ".".join(parts[shared:])
+        return path
+
+    def _add(self, need: Need, path: str, place: Function) -> Reference:
+        assert need.name is not None
+        if self._is_free(need, place):
+            self.claim(need)
+            return Reference(need.name, not need.is_guarded, need)
+        return self.add_module(Need(path, None, need.is_guarded), need.name, place)
+
+    def add_module(self, need: Need, name: str, place: Function) -> Reference:
+        bindings = self._bindings(need.bound, place.parent)
+        is_that_package = bindings and all(
+            each.imported == (need.bound, None, 0) for each in bindings
+        )
+        if not is_that_package and not self._is_free(need, place):
+            raise UnnameableError(f"the names `{name}` and `{need.bound}` are both taken here")
+        self.claim(need)
+        is_live = not need.is_guarded and all(each.scope is self._module for each in bindings)
+        return Reference(f"{need.module}.{name}", is_live, need)
+
+    def _is_free(self, need: Need, place: Function) -> bool:
+        """Whether the import would change the meaning of no name, here or in a star importer."""
+        name, module, index = need.bound, self._module, self._index
+        if self.claimed.get(name, need.module if need.name else "") != (
+            need.module if need.name else ""
+        ):
+            return False
+        if self._bindings(name, place.parent) or index.lookup(module, name):
+            return False
+        if not need.is_guarded and index.layout.shadows_stdlib(
+            need.module.partition(".")[0], module.path
+        ):
+            raise UnnameableError(f"a module of the project hides the standard `{need.module}`")
+        word = re.compile(rb"\b%s\b" % re.escape(name.encode()))
+        data = module.source.data
+        if re.search(rb"global[ \t][^\n]*" + word.pattern, data) or (
+            self._has_unseen_star and word.search(data)
+        ):
+            return False
+        if need.name and (self._publishes_everything or index.attribute(module, name)):
+            return False
+        return not any(self._clashes(each, need) for each in self._star_importers)
+
+    @cached_property
+    def _has_unseen_star(self) -> bool:
+        stars = self._module.names.stars
+        return any(self._index.imported_module(each, self._module) is None for each in stars)
+
+    @cached_property
+    def _publishes_everything(self) -> bool:
+        values = (each.value for each in self._module.names.bindings.get("__all__", ()))
+        return any(
+            re.search(r"\b(dir|globals|locals|vars)\(\)", ast.unparse(v)) for v in values if v
+        )
+
+    @cached_property
+    def _star_importers(self) -> list[Module]:
+        """The modules that receive this one's new names through `import *`."""
+        index, found = self._index, [self._module]
+        for source in found:
+            if source.exports is not None:
+                continue
+            stem = re.escape(source.name.rpartition(".")[2].encode(errors="replace"))
+            pattern = re.compile(rb"from[ \t]+(?:[\w.]*%s|\.+)[ \t]*import[ \t]*\*" % stem)
+            for path, statements in index.survey.star_imports.items():
+                module = index.load_file(path) if pattern.search(statements) else None
+                if isinstance(module, Module) and module not in found:
+                    if any(
+                        index.imported_module(each, module) is source for each in module.names.stars
+                    ):
+                        found.append(module)
+        return found[1:]
+
+    def _clashes(self, importer: Module, need: Need) -> bool:
+        present = self._index.lookup(importer, need.bound) or self._index.attribute(
+            importer, need.bound
+        )
+        if present is None or need.is_guarded:
+            return False
+        origin = self._index.module(need.module if need.name else need.bound)
+        return present != (self._index.attribute(origin, need.name) if need.name else origin)

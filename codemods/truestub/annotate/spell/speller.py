@@ -1,0 +1,287 @@
+"""Write a type in one file's own style, quoted where it could not be evaluated."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from truestub.annotate.outcomes import Reason
+from truestub.annotate.rewrite.sections import find_guard, leading_imports
+from truestub.annotate.spell.names import ABC_NAMES, Names, Need, Reference, UnnameableError
+from truestub.annotate.spell.paths import Nameable
+from truestub.config import Version
+from truestub.index.annotations import TYPING_ALIASES
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.layout import Origin
+from truestub.index.scopes import Class, Function, Module
+from truestub.index.types import (
+    NONE,
+    ClassOf,
+    FixedTuple,
+    Instance,
+    Literal,
+    Named,
+    SelfType,
+    Signature,
+    Special,
+    Type,
+    TypeVariable,
+    Union,
+    expand,
+    first_unknown,
+    walk,
+)
+
+MAX_UNION_MEMBERS = 4
+MAX_PARTS = 12
+
+_ALIAS_OF = {target: alias for alias, target in TYPING_ALIASES.items()}
+# Their classes take type arguments at run time from Python 3.9.
+_SUBSCRIPTABLE = {"collections", "contextlib", "os", "queue", "re", "subprocess"}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    text: str
+    needs: frozenset[Need] = frozenset()
+    is_live: bool = True
+    guard: str | None = None  # The test for a new block of guarded imports.
+
+
+@dataclass
+class _Draft:
+    place: Function
+    needs: set[Need] = field(default_factory=set)
+    is_live: bool = True
+
+    def use(self, reference: Reference) -> str:
+        self.is_live &= reference.is_live
+        if reference.need:
+            self.needs.add(reference.need)
+        return reference.text
+
+
+class Speller:
+    def __init__(self, hierarchy: Hierarchy, module: Module, target: Version, defers: bool) -> None:
+        self._hierarchy = hierarchy
+        self._module = module
+        self._target = target
+        self._defers = defers
+        self._names = Names(hierarchy.index, module, target)
+        self._data = module.source.data
+
+    def spell(self, type_: Type, place: Function, is_capped: bool) -> Spelling | Reason:
+        if type_ is NONE:
+            return Spelling("None")
+        parts = list(walk(type_))
+        widest = max((len(part.members) for part in parts if isinstance(part, Union)), default=0)
+        if is_capped and (widest > MAX_UNION_MEMBERS or len(parts) > MAX_PARTS):
+            return Reason("too-complex", "its type is too big to help a reader")
+        draft = _Draft(place)
+        try:
+            text = self._write(type_, draft)
+            guard = self._guard(draft)
+        except UnnameableError as error:
+            return Reason("unnameable", str(error))
+        if not draft.is_live and not self._defers:
+            if "\\" in text or ("'" in text and '"' in text):
+                return Reason("unnameable", "its type cannot be written inside quotes")
+            other = "'" if self._quote == '"' else '"'
+            quote = other if self._quote in text else self._quote
+            text = f"{quote}{text}{quote}"
+        return Spelling(text, frozenset(draft.needs), draft.is_live, guard)
+
+    def _guard(self, draft: _Draft) -> str | None:
+        if not any(need.is_guarded for need in draft.needs) or find_guard(self._module):
+            return None
+        # The block follows the file's first imports, so only those can be relied on.
+        anchor = Function(self._module.functions[0].node, self._module)
+        reference = self._names.typing("TYPE_CHECKING", anchor)
+        bindings = self._module.names.bindings.get(reference.text.partition(".")[0], ())
+        leading = leading_imports(self._module)
+        if not reference.need and not any(each.node in leading for each in bindings):
+            reference = self._names.add_module(Need("typing", None), "TYPE_CHECKING", anchor)
+        return draft.use(reference._replace(is_live=True))
+
+    @cached_property
+    def _quote(self) -> str:
+        doubles = self._data.count(b'"') - 3 * self._data.count(b'"""')
+        singles = len(re.findall(rb"[ (\[=]'", self._data)) * 2
+        return "'" if singles > doubles else '"'
+
+    def _write(self, type_: Type, draft: _Draft) -> str:
+        def typing(name: str) -> str:
+            return draft.use(self._names.typing(name, draft.place))
+
+        match type_:
+            case Special.NONE:
+                return "None"
+            case Special.ANY:
+                return typing("Any")
+            case Special.NEVER:
+                return typing("NoReturn")
+            case SelfType():
+                return typing("Self")
+            case Union(members):
+                return self._union(members, draft)
+            case Literal():
+                return self._literals([type_], draft)
+            case Instance(cls, args):
+                return self._generic(cls, [self._write(arg, draft) for arg in args], draft)
+            case FixedTuple(items):
+                written = [self._write(item, draft) for item in items] or ["()"]
+                return self._subscript(self._builtin("tuple"), written, draft)
+            case ClassOf(instance):
+                return self._subscript(self._builtin("type"), [self._write(instance, draft)], draft)
+            case Signature(params, result):
+                if isinstance(params, tuple):
+                    first = f"[{', '.join(self._write(param, draft) for param in params)}]"
+                else:
+                    first = self._write(params, draft) if params else "..."
+                    draft.is_live &= not params or self._target >= (3, 10)
+                return f"{typing('Callable')}[{first}, {self._write(result, draft)}]"
+            case TypeVariable(symbol):
+                return self._symbol(symbol, draft)
+            case Named():
+                return self._alias(type_, draft)
+        raise UnnameableError("its type has no spelling")
+
+    def _builtin(self, name: str) -> Class:
+        return self._hierarchy.annotations.instance(name).cls
+
+    def _symbol(self, symbol: Nameable, draft: _Draft) -> str:
+        return draft.use(self._names.symbol(symbol, draft.place))
+
+    def _alias(self, alias: Named, draft: _Draft) -> str:
+        """Another file's alias is imported if it is public and saves more than a word."""
+        if alias.is_new_type:
+            return self._symbol(alias.symbol, draft)
+        try:
+            reference = self._names.symbol(alias.symbol, draft.place)
+        except UnnameableError:
+            reference = None
+        is_worthy = not alias.symbol.name.startswith("_") and len(list(walk(expand(alias)))) > 1
+        if reference and (not reference.need or is_worthy or first_unknown(alias.target)):
+            return draft.use(reference)
+        return self._write(alias.target, draft)
+
+    def _generic(self, cls: Class, args: list[str], draft: _Draft) -> str:
+        if cls.module.name == "typing":
+            head = draft.use(self._names.typing(cls.name, draft.place))
+            draft.is_live &= cls.name in ABC_NAMES or not cls.name.startswith("_")
+            return f"{head}[{', '.join(args)}]" if args else head
+        if not args:
+            return self._symbol(cls, draft)
+        return self._subscript(
+            cls, [*args, "..."] if cls.fullname == "builtins.tuple" else args, draft
+        )
+
+    def _subscript(self, cls: Class, args: list[str], draft: _Draft) -> str:
+        alias = _ALIAS_OF.get(cls.fullname)
+        if alias and self._prefers_alias(alias, cls.name):
+            head = draft.use(self._names.typing(alias, draft.place))
+        else:
+            head = self._symbol(cls, draft)
+            draft.is_live &= self._is_subscriptable(cls) and len(args) >= len(
+                self._hierarchy.header(cls).params
+            )
+        return f"{head}[{', '.join(args)}]"
+
+    def _prefers_alias(self, alias: str, name: str) -> bool:
+        """`List[int]` where the target needs it, or where the file writes it so."""
+        if self._target < (3, 9) and not self._defers:
+            return True
+        if alias != name and self._writes(f"{name}["):
+            return False
+        return alias != name and any(
+            self._writes(f"{each}[") for each in ("List", "Dict", "Tuple", alias)
+        )
+
+    def _writes(self, text: str) -> bool:
+        """Whether a signature or a declaration of the file has this in it. Docstrings do not count."""
+        return text.encode() in self._data and bool(
+            re.search(rf"\b{re.escape(text)}", self._annotation_text)
+        )
+
+    @cached_property
+    def _annotation_text(self) -> str:
+        module = self._module
+        scopes = (module, *module.descendants())
+        written = [
+            each.annotation
+            for scope in scopes
+            for group in scope.names.bindings.values()
+            for each in group
+        ]
+        written += (function.node.returns for function in module.functions)
+        return " ".join(module.source.segment(each).decode() for each in written if each)
+
+    def _is_subscriptable(self, cls: Class) -> bool:
+        if cls.module.origin is Origin.STDLIB:
+            is_listed = cls.fullname in _ALIAS_OF or cls.module.name in _SUBSCRIPTABLE
+            return self._target >= (3, 9) and (is_listed or cls.fullname == "builtins.frozenset")
+        bases = (base.value for base in cls.node.bases if isinstance(base, ast.Subscript))
+        is_generic = any(ast.unparse(base).endswith(("Generic", "Protocol")) for base in bases)
+        return is_generic and self._is_runtime_class(cls)
+
+    def _union(self, members: tuple[Type, ...], draft: _Draft) -> str:
+        literals = [each for each in members if isinstance(each, Literal)]
+        others = [each for each in members if not isinstance(each, Literal) and each is not NONE]
+        written = [self._literals(literals, draft)] if literals else []
+        written += dict.fromkeys(self._write(each, draft) for each in others)
+        is_optional = NONE in members
+        if len(written) == 1 and not is_optional:
+            return written[0]
+        has_pipe = self._target >= (3, 10) or self._defers
+        is_old_style = self._writes("Optional[") or self._writes("Union[")
+        if has_pipe and (not is_old_style or "|" in self._annotation_text):
+            draft.is_live &= all(map(self._supports_pipe, others))
+            return " | ".join(written + ["None"] * is_optional)
+        if len(written) == 1:
+            return f"{draft.use(self._names.typing('Optional', draft.place))}[{written[0]}]"
+        head = draft.use(self._names.typing("Union", draft.place))
+        return f"{head}[{', '.join(written + ['None'] * is_optional)}]"
+
+    def _supports_pipe(self, type_: Type) -> bool:
+        if isinstance(type_, Named):  # An alias may be a string at run time.
+            value = type_.symbol.bindings[0].value
+            return (
+                isinstance(value, ast.Subscript | ast.BinOp | ast.Call)
+                and not type_.symbol.module.is_stub
+            )
+        return not isinstance(type_, Instance) or self._is_runtime_class(type_.cls)
+
+    def _is_runtime_class(self, cls: Class) -> bool:
+        """A stub's class may be a function at run time, and a decorator may replace a class."""
+        if cls.module.name in (
+            "builtins",
+            "typing",
+            "datetime",
+            "collections",
+            "decimal",
+            "types",
+            "re",
+            "_io",
+        ):
+            return True
+        if not cls.module.is_stub:
+            known = re.compile(
+                r"\b(dataclass|define|frozen|final|total_ordering|runtime_checkable|unique)\b"
+            )
+            return all(known.search(ast.unparse(each)) for each in cls.node.decorator_list)
+        path = self._hierarchy.index.layout.runtime_file(cls.module.location)
+        pattern = rb"(?m)^class %s\b" % re.escape(cls.name.encode())
+        return bool(path and re.search(pattern, path.read_bytes()))
+
+    def _literals(self, literals: list[Literal], draft: _Draft) -> str:
+        values = []
+        for literal in literals:
+            if literal.base.cls.module.name != "builtins":
+                values.append(f"{self._symbol(literal.base.cls, draft)}.{literal.text}")
+            elif self._quote == '"' and '"' not in literal.text and "\\" not in literal.text:
+                values.append(literal.text.replace("'", '"'))
+            else:
+                values.append(literal.text)
+        return f"{draft.use(self._names.typing('Literal', draft.place))}[{', '.join(values)}]"

@@ -1,0 +1,119 @@
+"""Find a project's root and its Python files, as git and the exclude patterns see them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from truestub.errors import Failure, FatalError
+
+_ROOT_MARKERS = ("pyproject.toml", "setup.cfg", ".git", ".hg")
+_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+_INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
+_NEVER_SOURCE = _INSTALL_FOLDERS | {
+    *(".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".venv", ".ipynb_checkpoints"),
+    *("__pycache__", "__pypackages__", "node_modules"),
+}
+
+
+def project_root(path: Path) -> Path:
+    """The nearest folder with a project file; failing that, the outermost package."""
+    start = outermost = path if path.is_dir() else path.parent
+    for folder in (start, *start.parents):
+        if folder.name in _INSTALL_FOLDERS:
+            break
+        is_package = (folder / "__init__.py").exists()
+        has_setup = not is_package and (folder / "setup.py").exists()
+        if has_setup or any((folder / marker).exists() for marker in _ROOT_MARKERS):
+            return folder
+        if is_package and (outermost == start or folder == outermost.parent):
+            outermost = folder
+    return outermost
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Gitignore-style patterns, relative to the folder that `prefix` names."""
+
+    prefix: str
+    spec: GitIgnoreSpec
+
+    @classmethod
+    def from_lines(cls, folder: Path, lines: Sequence[str]) -> Patterns:
+        try:
+            return cls(os.path.join(folder, ""), GitIgnoreSpec.from_lines(lines))
+        except ValueError as error:
+            raise FatalError(f"bad exclude pattern: {error}") from None
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """True if ignored, False if included again, None if no pattern speaks."""
+        if not path.startswith(self.prefix):
+            return None
+        return self.spec.check_file(path[len(self.prefix) :] + "/" * is_folder).include
+
+
+def python_files(top: Path, failures: list[Failure]) -> Iterator[Path]:
+    """The `.py` files under `top`, but for those in environments and those that git ignores."""
+    above = [rules for rules in _rules_above(top) if not rules.verdict(str(top), True)]
+    yield from _walk(str(top), above, failures, is_top=True)
+
+
+def _walk(
+    folder: str, rules: list[Patterns], failures: list[Failure], is_top: bool = False
+) -> Iterator[Path]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError as error:
+        failures.append(Failure(Path(folder), "unreadable", f"cannot list: {error.strerror}"))
+        return
+    names = {entry.name for entry in entries}
+    if names & _ENVIRONMENT_MARKERS and not is_top:
+        return
+    if ".gitignore" in names:
+        rules = [*rules, *_read_rules(Path(folder), ".gitignore")]
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            if entry.name not in _NEVER_SOURCE and not _ignored(rules, entry.path, True):
+                yield from _walk(entry.path, rules, failures)
+        elif _is_python(entry.name) and not _ignored(rules, entry.path, False):
+            yield Path(entry.path)
+
+
+def _is_python(name: str) -> bool:
+    # Editors and macOS leave `.#name.py` and `._name.py` beside the real file.
+    return name.endswith(".py") and not name.startswith((".#", "._"))
+
+
+def _ignored(rules: list[Patterns], path: str, is_folder: bool) -> bool:
+    verdicts = (patterns.verdict(path, is_folder) for patterns in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _rules_above(top: Path) -> list[Patterns]:
+    """The ignore files from the repository's root, or else the project's, down to `top`."""
+    folders = (top, *top.parents)
+    root = next((folder for folder in folders if (folder / ".git").exists()), project_root(top))
+    rules = _read_rules(root, ".git/info/exclude")
+    for folder in reversed(top.parents):
+        if folder.is_relative_to(root):
+            rules += _read_rules(folder, ".gitignore")
+    return rules
+
+
+def _read_rules(folder: Path, name: str) -> list[Patterns]:
+    try:
+        lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return []
+    valid = []
+    for line in lines:
+        with contextlib.suppress(ValueError):  # git passes over a malformed pattern too.
+            GitIgnoreSpec.from_lines([line])
+            valid.append(line)
+    return [Patterns.from_lines(folder, valid)]

@@ -1,0 +1,1 @@
+"""A lazy, static picture of a project: its modules, names, classes and declared types."""

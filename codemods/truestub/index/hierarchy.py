@@ -1,0 +1,250 @@
+"""Classes in relation to each other: bases, members, subclasses and subtypes."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from truestub.index.annotations import Annotations
+from truestub.index.layout import Origin
+from truestub.index.resolve import Symbol, Variable, full_name
+from truestub.index.scopes import Class, Module
+from truestub.index.syntax import subscript_items, type_parameters
+from truestub.index.types import (
+    ANY,
+    NEVER,
+    NONE,
+    ClassOf,
+    FixedTuple,
+    Instance,
+    Literal,
+    Named,
+    SelfType,
+    Signature,
+    Type,
+    TypeVariable,
+    alternatives,
+    expand,
+    first_unknown,
+    is_instance_of,
+    substitute,
+    union,
+    walk,
+)
+
+_PROMOTIONS = {"float": ("int", "bool"), "complex": ("float", "int", "bool")}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a class statement declares."""
+
+    bases: tuple[Instance, ...] = ()
+    params: tuple[Type, ...] = ()
+    is_protocol: bool = False
+    has_unknown_base: bool = False
+
+
+class Hierarchy:
+    def __init__(self, annotations: Annotations) -> None:
+        self.annotations = annotations
+        self.index = annotations.index
+        self._headers: dict[Class, Header] = {}
+        self._orders: dict[Class, list[Class]] = {}
+        self._classes: dict[Module, dict[bytes, list[Class]]] = {}
+
+    def header(self, cls: Class) -> Header:
+        if cls not in self._headers:
+            self._headers[cls] = Header()
+            self._headers[cls] = self._read_header(cls)
+        return self._headers[cls]
+
+    def _read_header(self, cls: Class) -> Header:
+        bases: list[Instance] = []
+        params: list[Type] = [TypeVariable(Variable(cls, n)) for n, _ in type_parameters(cls.node)]
+        is_protocol = has_unknown_base = False
+        for node in cls.node.bases:
+            head = node.value if isinstance(node, ast.Subscript) else node
+            symbol = self.index.resolve(cls.parent, head, before=cls.node.lineno)
+            if full_name(symbol) in ("typing.Generic", "typing.Protocol"):
+                is_protocol |= full_name(symbol) == "typing.Protocol"
+                if isinstance(node, ast.Subscript):
+                    params = [self.annotations.read(cls, n, True) for n in subscript_items(node)]
+                continue
+            if isinstance(symbol, Class) and head is node:
+                base = self.annotations.of_symbol(symbol, cls)
+            else:
+                base = self.annotations.read(cls, node, in_header=True)
+            if instance := self.nominal(expand(base)):
+                bases.append(instance)
+            else:
+                has_unknown_base = True
+        if not params:
+            parts = (part for base in bases for part in walk(base))
+            params = list(dict.fromkeys(p for p in parts if isinstance(p, TypeVariable)))
+        if not bases and cls.fullname != "builtins.object":
+            bases.append(self.annotations.instance("object"))
+        return Header(tuple(bases), tuple(params), is_protocol, has_unknown_base)
+
+    def mro(self, cls: Class) -> list[Class]:
+        if cls not in self._orders:
+            self._orders[cls] = [cls]
+            bases = [base.cls for base in self.header(cls).bases]
+            merged = _linearize([*(self.mro(base) for base in bases), bases])
+            self._orders[cls] = [cls, *(each for each in merged if each is not cls)]
+        return self._orders[cls]
+
+    def derives_from(self, cls: Class, *names: str) -> bool:
+        return any(each.fullname in names for each in self.mro(cls))
+
+    def is_subclass(self, cls: Class, base: Class) -> bool:
+        return any(map(base.is_same, self.mro(cls)))
+
+    def member(self, cls: Class, name: str, start: int = 0) -> tuple[Class, Symbol] | None:
+        """The first class body along the MRO that binds `name`, unless an unseen base may."""
+        for each in self.mro(cls)[start:]:
+            if name in each.names.bindings:
+                symbol = self.index.own(each, name)
+                return (each, symbol) if symbol else None
+            if self.header(each).has_unknown_base:
+                break
+        return None
+
+    def subclasses(self, cls: Class, name: str) -> tuple[list[Class], list[Path]]:
+        """The project's subclasses that may redefine `name`, and files that hide the answer."""
+        found: list[Class] = []
+        unreadable: list[Path] = []
+        if cls.module.origin is not Origin.PROJECT:
+            return found, unreadable
+        survey = self.index.survey
+        word = name.encode()
+        binds = re.compile(rb"%s(?:(?<=def %s)\b|\s*(?:=(?!=)|[:,]))" % ((re.escape(word),) * 2))
+        mentions: dict[Path, bool] = {}
+        for heir in survey.descendants(cls.name):
+            if heir.path not in mentions:
+                mentions[heir.path] = bool(binds.search(survey.texts[heir.path]))
+            # A class with several bases can take the name from a mixin in another file.
+            if not mentions[heir.path] and not heir.has_several_bases:
+                continue
+            module = self.index.load_file(heir.path)
+            if isinstance(module, Module):
+                candidates = self._classes_named(module, heir.name)
+                found += (c for c in candidates if c is not cls and self.is_subclass(c, cls))
+            elif mentions[heir.path]:
+                unreadable.append(heir.path)
+        return list(dict.fromkeys(found)), unreadable
+
+    def _classes_named(self, module: Module, name: bytes) -> list[Class]:
+        if module not in self._classes:
+            classes = self._classes[module] = {}
+            for scope in module.descendants():
+                if isinstance(scope, Class):
+                    classes.setdefault(scope.name.encode(), []).append(scope)
+        return self._classes[module].get(name, [])
+
+    def own_instance(self, cls: Class) -> Instance:
+        """The class applied to its own type parameters."""
+        return Instance(cls, self.header(cls).params)
+
+    def nominal(self, type_: Type) -> Instance | None:
+        """The class instance whose members a value of this type has."""
+        match type_:
+            case Instance():
+                return type_
+            case Literal(_, base):
+                return base
+            case SelfType(cls):
+                return self.own_instance(cls)
+            case FixedTuple(items):
+                return self.annotations.instance("tuple", union(items))
+            case Named(_, target):
+                return self.nominal(target)
+        return None
+
+    def arguments(self, instance: Instance) -> dict[Type, Type]:
+        """Each type parameter's value. A missing argument is `Any`."""
+        params = self.header(instance.cls).params
+        return dict(zip(params, (*instance.args, *[ANY] * len(params)), strict=False))
+
+    def ancestors(self, instance: Instance) -> Iterator[Instance]:
+        """The instance as each class along its MRO."""
+        return filter(None, (self.as_base(instance, cls) for cls in self.mro(instance.cls)))
+
+    def as_base(self, instance: Instance, base: Class) -> Instance | None:
+        seen = set()
+        while not instance.cls.is_same(base):
+            seen.add(instance.cls)
+            parents = (p for p in self.header(instance.cls).bases if p.cls not in seen)
+            parent = next((p for p in parents if self.is_subclass(p.cls, base)), None)
+            if parent is None:
+                return None
+            values = self.arguments(instance)
+            instance = Instance(parent.cls, tuple(substitute(arg, values) for arg in parent.args))
+        return instance
+
+    def fits(self, value: Type, declared: Type) -> bool:
+        """Whether every value of one type is known to be of the other.
+
+        This is about values, not variables: a fresh `list[bool]` fits `list[int]`.
+        """
+        if value == declared or declared is ANY or value is NEVER:
+            return first_unknown(value) is None or declared is ANY
+        options = alternatives(declared)
+        return all(
+            any(self._fits_one(each, option) for option in options) for each in alternatives(value)
+        )
+
+    def _fits_one(self, value: Type, declared: Type) -> bool:
+        if declared is ANY or is_instance_of(declared, "object"):
+            return True
+        if value == declared:
+            return first_unknown(value) is None
+        match value, declared:
+            case SelfType(), SelfType():
+                return True
+            case Named(_, target), _:
+                return self.fits(target, declared)
+            case FixedTuple(items), FixedTuple(wanted):
+                return len(items) == len(wanted) and all(map(self.fits, items, wanted))
+            case ClassOf(instance), ClassOf(wanted_instance):
+                return self.fits(instance, wanted_instance)
+            case ClassOf(), Instance():
+                return is_instance_of(declared, "type")
+            case Signature(params, result), Signature(wanted_params, wanted_result):
+                return wanted_params in (None, params) and self.fits(result, wanted_result)
+            case _, Instance() as wanted_class:
+                nominal = self.nominal(value)
+                return nominal is not None and self._fits_class(nominal, wanted_class)
+        return False
+
+    def _fits_class(self, value: Instance, declared: Instance) -> bool:
+        for wide, narrow in _PROMOTIONS.items():
+            if is_instance_of(declared, wide) and is_instance_of(value, *narrow):
+                return True
+        base = self.as_base(value, declared.cls)
+        if base is None:
+            return False
+        for (param, have), want in zip(self.arguments(base).items(), declared.args, strict=False):
+            if isinstance(param, TypeVariable) and param.is_contravariant:
+                agrees = have in (ANY, NONE) or want is ANY or self.fits(want, have)
+            else:
+                agrees = self.fits(have, want)
+            if not agrees:
+                return False
+        return True
+
+
+def _linearize(orders: list[list[Class]]) -> list[Class]:
+    """C3 linearization. Where the bases admit no order, the first candidate is taken."""
+    merged: list[Class] = []
+    orders = [order for order in orders if order]
+    while orders:
+        heads = (order[0] for order in orders)
+        free = (head for head in heads if not any(head in order[1:] for order in orders))
+        merged.append(next(free, orders[0][0]))
+        remaining = ([cls for cls in order if cls is not merged[-1]] for order in orders)
+        orders = [order for order in remaining if order]
+    return merged

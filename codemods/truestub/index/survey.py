@@ -1,0 +1,116 @@
+"""A text-level survey of the whole project, which tells what is worth parsing.
+
+Every answer errs on the side of too many files. Callers confirm it by parsing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from truestub.errors import InputError
+from truestub.source import read_bytes
+
+_WORD = rb"[\w\x80-\xff]+"
+_WORDS = re.compile(_WORD)
+_COMMENT = re.compile(rb"#[^\r\n]*")
+# Each pattern starts with a literal, which lets `re` skip ahead at the speed of a plain search.
+_BASES = rb"(?:[^#()]++|#[^\r\n]*+|\(|\)(?![ \t]*:))*+"
+_CLASS = re.compile(rb"(?s)class[ \t]+(%s)[ \t]*(?=(?:\[.{1,400}?\])?\((%s)\))" % (_WORD, _BASES))
+_IMPORT_AS = re.compile(rb" as +(%s)[ \t]*[,)#\r\n]" % _WORD)
+_ASSIGNED_NAME = re.compile(rb"= ?(?:\w+\.)*+(_*[A-Z]\w*+)(?=[\[\r\n]| +(?:if|#))")
+_TARGET = re.compile(rb"[ \t]*(_*[A-Za-z]\w*)(?:: *[\w.]+)? ?")
+_STAR = re.compile(rb"import[ \t]*\*")
+
+
+class Heir(NamedTuple):
+    """A class statement that names some class among its bases."""
+
+    path: Path
+    name: bytes
+    has_several_bases: bool
+
+
+class Survey:
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.texts: dict[Path, bytes] = {}
+        for path in paths:
+            with contextlib.suppress(InputError):
+                self.texts[path] = read_bytes(path)
+        self._descendants: dict[str, list[Heir]] = {}
+
+    def files_with(self, text: bytes) -> Iterator[Path]:
+        return (path for path, content in self.texts.items() if text in content)
+
+    def imports_package(self, name: str) -> bool:
+        """Whether any file imports from a top-level package of this name."""
+        word = re.escape(name.encode(errors="replace"))
+        pattern = re.compile(rb"(?m)^[ \t]*(?:from %s[ .]|import %s\.)" % (word, word))
+        candidates = {
+            path
+            for keyword in (b"from ", b"import ")
+            for path in self.files_with(keyword + name.encode(errors="replace"))
+        }
+        return any(pattern.search(self.texts[path]) for path in candidates)
+
+    @cached_property
+    def class_names(self) -> frozenset[bytes]:
+        pattern = re.compile(rb"class (%s)" % _WORD)
+        return frozenset(name for text in self.texts.values() for name in pattern.findall(text))
+
+    @cached_property
+    def star_imports(self) -> dict[Path, bytes]:
+        """The text that leads up to each `import *`, by file."""
+        found = {}
+        for path, text in self.texts.items():
+            if ends := [star.end() for star in _STAR.finditer(text)]:
+                found[path] = b"\n".join(text[max(0, end - 200) : end] for end in ends)
+        return found
+
+    def descendants(self, name: str) -> list[Heir]:
+        """The classes that may derive, at any distance, from a class of this name."""
+        if name not in self._descendants:
+            heirs, aliases = self._inheritance
+            found: dict[Heir, None] = {}
+            names = [name.encode()]
+            seen = set(names)
+            for base in names:
+                found.update(dict.fromkeys(heirs.get(base, ())))
+                more = {heir.name for heir in heirs.get(base, ())} | aliases.get(base, set())
+                names += sorted(more - seen)
+                seen |= more
+            self._descendants[name] = list(found)
+        return self._descendants[name]
+
+    @cached_property
+    def _inheritance(self) -> tuple[dict[bytes, list[Heir]], dict[bytes, set[bytes]]]:
+        heirs: dict[bytes, list[Heir]] = defaultdict(list)
+        for path, text in self.texts.items():
+            for name, bases in _CLASS.findall(text):
+                bases = _COMMENT.sub(b"", bases)
+                heir = Heir(path, name, b"," in bases.rstrip(b", \t\r\n"))
+                for base in _WORDS.findall(bases):
+                    heirs[base].append(heir)
+        aliases: dict[bytes, set[bytes]] = defaultdict(set)
+        for text in self.texts.values():
+            for original, alias in _renamings(text):
+                if alias in heirs:
+                    aliases[original].add(alias)
+        return heirs, aliases
+
+
+def _renamings(text: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Pairs from `import Original as Alias` and `Alias = Original`."""
+    for found in _IMPORT_AS.finditer(text):
+        before = text[max(0, found.start() - 100) : found.start()].replace(b",", b" ").split()
+        if before:
+            yield before[-1].lstrip(b"("), found[1]
+    for found in _ASSIGNED_NAME.finditer(text):
+        line = text.rfind(b"\n", 0, found.start()) + 1
+        if target := _TARGET.fullmatch(text, line, found.start()):
+            yield found[1], target[1]

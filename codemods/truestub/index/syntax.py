@@ -1,0 +1,105 @@
+"""Small questions about `ast` nodes that need no name resolution."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+
+from truestub.config import Version
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+def blocks(node: ast.stmt) -> Sequence[list[ast.stmt]]:
+    """The statement lists directly inside a statement, in the same scope."""
+    if isinstance(node, ast.If | ast.For | ast.While | ast.AsyncFor):
+        return (node.body, node.orelse)
+    if isinstance(node, ast.With | ast.AsyncWith):
+        return (node.body,)
+    if isinstance(node, ast.Try | ast.TryStar):
+        return (node.body, *(each.body for each in node.handlers), node.orelse, node.finalbody)
+    if isinstance(node, ast.Match):
+        return [case.body for case in node.cases]
+    return ()
+
+
+def statements(block: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements of a block at any depth, without entering a nested scope."""
+    for node in block:
+        yield node
+        for inner in blocks(node):
+            yield from statements(inner)
+
+
+def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Every node that runs in the scope of `roots`: of nested scopes, only their headers."""
+    stack = list(roots)[::-1]
+    while stack:
+        node = stack.pop()
+        yield node
+        if isinstance(node, FunctionNode):
+            stack += (node.args, *node.decorator_list)
+        elif isinstance(node, ast.ClassDef):
+            stack += (*node.keywords, *node.bases, *node.decorator_list)
+        elif isinstance(node, ast.Lambda):
+            stack.append(node.args)
+        elif not isinstance(node, ast.Name | ast.Constant):
+            stack += reversed(list(ast.iter_child_nodes(node)))
+
+
+def parameters(node: FunctionNode) -> list[ast.arg]:
+    args = node.args
+    every = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)
+    return [arg for arg in every if arg is not None]
+
+
+def type_parameters(node: ast.AST) -> list[tuple[str, ast.AST]]:
+    """The parameters in `def f[T]` or `class C[T]`, which Python 3.11 does not have."""
+    return [(each.name, each) for each in getattr(node, "type_params", ())]
+
+
+def dotted(node: ast.AST) -> str | None:
+    """`a.b.c` for a chain of plain names."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
+
+
+def subscript_items(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
+def is_constant(node: ast.AST | None, value: object) -> bool:
+    return isinstance(node, ast.Constant) and node.value is value
+
+
+def is_docstring(node: ast.stmt) -> bool:
+    value = node.value if isinstance(node, ast.Expr) else None
+    return isinstance(value, ast.Constant) and isinstance(value.value, str)
+
+
+def is_type_checking(test: ast.expr) -> bool:
+    return (dotted(test) or "").endswith("TYPE_CHECKING")
+
+
+def position(node: ast.stmt | ast.expr | ast.arg) -> tuple[int, int]:
+    return (node.lineno, node.col_offset)
+
+
+def end_position(node: ast.stmt | ast.expr | ast.arg) -> tuple[int, int]:
+    return (node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+
+def version_test(test: ast.expr, version: Version) -> bool | None:
+    """The value of a stub's `sys.version_info` comparison, or None for any other test."""
+    match test:
+        case ast.Compare(
+            left=ast.Attribute(attr="version_info"),
+            ops=[ast.GtE() | ast.Lt() as operator],
+            comparators=[ast.Tuple(elts=[ast.Constant(int(major)), ast.Constant(int(minor)), *_])],
+        ):
+            return (version >= (major, minor)) == isinstance(operator, ast.GtE)
+    return None
