@@ -17,8 +17,7 @@ def replace_file(path: Path, old: bytes, new: bytes) -> None:
     target = path.resolve()
     try:
         status = target.stat()
-        # A rename ignores the file's own mode, and root passes every access check.
-        if not status.st_mode & 0o222 or not os.access(target, os.W_OK):
+        if not os.access(target, os.W_OK):  # A rename would ignore the file's own mode.
             raise InputError(path, "read-only", "the file is read-only; make it writable")
         handle, draft = tempfile.mkstemp(dir=target.parent, prefix=".truestub-", suffix=".tmp")
         try:
