@@ -35,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _annotate(options, progress)
         finally:
             progress.clear()
+            gc.freeze()  # Spares the interpreter a last, slow sweep over every tree.
     except FatalError as error:
         print(f"truestub: error: {error}", file=sys.stderr)
         return EXIT_FAILED

@@ -11,7 +11,8 @@ import subprocess
 import sys
 import tokenize
 import warnings
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -22,6 +23,9 @@ from truestub.errors import InputError, too_deep
 MAX_BYTES = 10_000_000
 
 _NEWLINE = re.compile(rb"\r\n|\n|\r")
+_WORD_BYTES = frozenset(byte for byte in range(256) if byte > 127 or chr(byte).isalnum()) | set(
+    b"_"
+)
 _NEWER_SYNTAX = re.compile(
     r"""\btype\s+\w+\s*[=\[] | \b(def|class)\s+\w+\s*\[ | \b[rR]?[fFtT][rR]?["'] | \bexcept\b.*,
     | ^\s*lazy\s""",
@@ -47,7 +51,7 @@ class Source:
         self.raw = raw
         try:
             # detect_encoding splits on \n alone, and a file may end its lines with \r.
-            head = b"\n".join(_NEWLINE.split(raw, 2)[:2])
+            head = b"\n".join(_NEWLINE.split(raw, maxsplit=2)[:2])
             self.encoding = tokenize.detect_encoding(io.BytesIO(head).readline)[0]
             text = raw.decode(self.encoding)
             self.data = raw if self.encoding == "utf-8" else text.encode()
@@ -92,8 +96,8 @@ class Source:
         return InputError(self.path, "syntax-error", f"syntax error: {error.msg}", line)
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *accumulate(map(len, self.data.splitlines(keepends=True)))]
+    def _line_starts(self) -> Sequence[int]:
+        return array("L", accumulate(map(len, self.data.splitlines(keepends=True)), initial=0))
 
     def line_start(self, line: int) -> int:
         return self._line_starts[min(line, len(self._line_starts)) - 1]
@@ -119,6 +123,10 @@ class Source:
     def segment(self, node: Located) -> bytes:
         return self.data[self.start(node) : self.end(node)]
 
+    def occurrences(self, word: str, before: bytes = b"") -> Iterator[int]:
+        """The offset just past each whole `word` that directly follows `before`."""
+        return occurrences(self.data, word.encode(), before)
+
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """`data` with the splices applied. Insertions at one place keep their order."""
         parts: list[bytes] = []
@@ -138,6 +146,18 @@ class Source:
             pass
         message = f"cannot be written back in {self.encoding} without loss; save it as UTF-8"
         raise InputError(self.path, "undecodable", message)
+
+
+def occurrences(data: bytes, word: bytes, before: bytes = b"") -> Iterator[int]:
+    # Compiling a pattern for each word would cost more than the search.
+    needle = before + word
+    start = data.find(needle)
+    while start >= 0:
+        end = start + len(needle)
+        is_whole_start = bool(before) or start == 0 or data[start - 1] not in _WORD_BYTES
+        if is_whole_start and (end == len(data) or data[end] not in _WORD_BYTES):
+            yield end
+        start = data.find(needle, end)
 
 
 def read_bytes(path: Path) -> bytes:

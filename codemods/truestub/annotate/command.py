@@ -23,6 +23,7 @@ from truestub.index.layout import Layout
 from truestub.index.resolve import Index
 from truestub.index.survey import Survey
 from truestub.progress import Progress
+from truestub.source import Source
 from truestub.writing import replace_file
 
 
@@ -37,7 +38,7 @@ def plan_project(project: Project, results: Results, progress: Progress) -> list
     files = (*project.targets, *project.neighbours, *python_files(project.root, []))
     survey = Survey(dict.fromkeys(files))
     oldest = min(style.target for style in styles.values())
-    index = Index(Layout(project.root, survey, environment), survey, oldest)
+    index = Index(Layout(project.root, survey, environment), survey, oldest, styles)
     hierarchy = Hierarchy(Annotations(index))
     try:
         with contextlib.ExitStack() as stack:
@@ -57,9 +58,6 @@ def plan_project(project: Project, results: Results, progress: Progress) -> list
                     planner.add(module, styles[path])
                 except RecursionError:
                     results.failures.append(too_deep(path).failure)
-                    continue
-                results.functions += len(module.functions)
-                results.annotated_before += sum(bool(f.node.returns) for f in module.functions)
             return planner.solve(progress)
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."
@@ -70,27 +68,29 @@ def carry_out(
     plans: list[FilePlan], settings: Settings, results: Results, progress: Progress
 ) -> None:
     """Write the plans, or with `--check` and `--diff` only prove them."""
-    changing = [plan for plan in plans if plan.edits]
-    failed: set[Path] = set()
-    files = [plan.file_edits() for plan in changing]
+    files = [plan.file_edits() for plan in plans]
     with contextlib.closing(render_all(files, settings.jobs or default_jobs())) as rendered:
-        for plan, new in zip(
-            changing, progress.count("Writing", rendered, len(files)), strict=True
-        ):
-            source = plan.module.source
-            failure = new if isinstance(new, Failure) else None
-            if isinstance(new, bytes) and settings.diff:
-                results.diffs.append(unified_diff(source.path, source.raw, new))
-            elif isinstance(new, bytes) and not settings.check:
-                try:
-                    replace_file(source.path, source.raw, new)
-                except InputError as error:
-                    failure = error.failure
-            if failure:
-                results.failures.append(failure)
-                failed.add(source.path)
-            else:
-                results.changed_files += 1
-    for plan in plans:
-        outcomes = sorted(plan.outcomes.values(), key=lambda outcome: outcome.line)
-        results.outcomes += (o for o in outcomes if o.annotation is None or o.path not in failed)
+        for plan, new in zip(plans, progress.count("Writing", rendered, len(files)), strict=True):
+            if isinstance(new, Failure):
+                results.failures.append(new)
+                continue
+            functions = plan.module.functions
+            results.functions += len(functions)
+            results.annotated_before += sum(each.node.returns is not None for each in functions)
+            outcomes = sorted(plan.outcomes.values(), key=lambda outcome: outcome.line)
+            try:
+                if plan.edits:
+                    _deliver(plan.module.source, new, settings, results)
+            except InputError as error:
+                results.failures.append(error.failure)
+                outcomes = [each for each in outcomes if each.annotation is None]
+            results.outcomes += outcomes
+    results.failures.sort(key=lambda failure: failure.path)
+
+
+def _deliver(source: Source, new: bytes, settings: Settings, results: Results) -> None:
+    if settings.diff:
+        results.diffs.append(unified_diff(source.path, source.raw, new))
+    elif not settings.check:
+        replace_file(source.path, source.raw, new)
+    results.changed_files += 1

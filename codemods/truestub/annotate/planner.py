@@ -66,17 +66,16 @@ class Planner:
     def add(self, module: Module, style: Style) -> None:
         """Take on a file, and set aside the functions that must be left alone."""
         bare = [function for function in module.functions if function.node.returns is None]
-        if not bare:
-            return
         adds_future_import = (
             self._settings.future_annotations
+            and bool(bare)
             and not module.defers_annotations
             and can_defer(module, self._readers, self._torchscript)
         )
         defers = module.defers_annotations or adds_future_import
         speller = Speller(self._hierarchy, module, style.target, defers)
         plan = self._plans[module] = FilePlan(module, style, speller, adds_future_import)
-        opt_out = file_opts_out(module)
+        opt_out = file_opts_out(module) if bare else None
         for function in bare:
             if reason := opt_out or self._objection(function):
                 plan.record(function, reason)
@@ -91,7 +90,7 @@ class Planner:
         return self._readers.objects(function)
 
     def solve(self, progress: Progress) -> list[FilePlan]:
-        """Pass over the open functions until nothing more is learnt, so that a rerun adds nothing."""
+        """Make passes until nothing more is learnt, so that a second run has nothing to add."""
         for number in itertools.count(1):
             solver = Solver(self._tidy, self._traits, self._relatives, self._written, self._oracle)
             decided: dict[Function, Type] = {}

@@ -34,7 +34,9 @@ from truestub.index.types import (
     union,
     walk,
 )
+from truestub.source import occurrences
 
+_AFTER_TARGET = re.compile(rb"[ \t]*(?:=(?!=)|[:,])")
 _PROMOTIONS = {"float": ("int", "bool"), "complex": ("float", "int", "bool")}
 
 
@@ -54,7 +56,7 @@ class Hierarchy:
         self.index = annotations.index
         self._headers: dict[Class, Header] = {}
         self._orders: dict[Class, list[Class]] = {}
-        self._classes: dict[Module, dict[bytes, list[Class]]] = {}
+        self._classes: dict[tuple[Module, bytes], list[Class]] = {}
 
     def header(self, cls: Class) -> Header:
         if cls not in self._headers:
@@ -121,11 +123,10 @@ class Hierarchy:
             return found, unreadable
         survey = self.index.survey
         word = name.encode()
-        binds = re.compile(rb"%s(?:(?<=def %s)\b|\s*(?:=(?!=)|[:,]))" % ((re.escape(word),) * 2))
         mentions: dict[Path, bool] = {}
         for heir in survey.descendants(cls.name):
             if heir.path not in mentions:
-                mentions[heir.path] = bool(binds.search(survey.texts[heir.path]))
+                mentions[heir.path] = _may_bind(survey.texts[heir.path], word)
             # A class with several bases can take the name from a mixin in another file.
             if not mentions[heir.path] and not heir.has_several_bases:
                 continue
@@ -138,12 +139,16 @@ class Hierarchy:
         return list(dict.fromkeys(found)), unreadable
 
     def _classes_named(self, module: Module, name: bytes) -> list[Class]:
-        if module not in self._classes:
-            classes = self._classes[module] = {}
-            for scope in module.descendants():
-                if isinstance(scope, Class):
-                    classes.setdefault(scope.name.encode(), []).append(scope)
-        return self._classes[module].get(name, [])
+        if (module, name) not in self._classes:
+            data = module.source.data
+            ends = (
+                end
+                for end in occurrences(data, name)
+                if data[max(0, end - len(name) - 20) : end - len(name)].rstrip().endswith(b"class")
+            )
+            scopes = module.scopes_at(ends)
+            self._classes[module, name] = [each for each in scopes if isinstance(each, Class)]
+        return self._classes[module, name]
 
     def own_instance(self, cls: Class) -> Instance:
         """The class applied to its own type parameters."""
@@ -235,6 +240,14 @@ class Hierarchy:
             if not agrees:
                 return False
         return True
+
+
+def _may_bind(text: bytes, word: bytes) -> bool:
+    return any(
+        _AFTER_TARGET.match(text, end)
+        or text[max(0, end - len(word) - 20) : end - len(word)].rstrip().endswith(b"def")
+        for end in occurrences(text, word)
+    )
 
 
 def _linearize(orders: list[list[Class]]) -> list[Class]:

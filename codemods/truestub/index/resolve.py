@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from truestub.config import Version
 from truestub.errors import FatalError, InputError
 from truestub.index.layout import Layout, Location, Origin
+from truestub.index.lazy import parse_lazily
 from truestub.index.scopes import (
     Binding,
     Class,
@@ -61,12 +62,16 @@ def full_name(symbol: Symbol | None) -> str:
 
 
 class Index:
-    def __init__(self, layout: Layout, survey: Survey, version: Version) -> None:
+    def __init__(
+        self, layout: Layout, survey: Survey, version: Version, targets: Container[Path]
+    ) -> None:
+        self.targets = targets  # The files to be annotated.
         self.layout = layout
         self.survey = survey
         self.version = version
         self._modules: dict[Path, Module | InputError] = {}
         self._found: dict[tuple[str, Path | None], Module | None] = {}
+        self._bases: dict[Module | None, Path] = {}
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
 
     def load(self, location: Location) -> Module | InputError:
@@ -81,7 +86,11 @@ class Index:
             try:
                 raw = b"" if not path.suffix and path.is_dir() else self.survey.texts.get(path)
                 source = Source.read(path) if raw is None else Source(path, raw)
-                self._modules[path] = Module(location, source, source.parse(), self.version)
+                if path.suffix == ".pyi":
+                    tree = source.parse()
+                else:
+                    tree = parse_lazily(source, keeps_unannotated=path in self.targets)
+                self._modules[path] = Module(location, source, tree, self.version)
             except InputError as error:
                 self._modules[path] = error
         return self._modules[path]
@@ -91,7 +100,9 @@ class Index:
 
     def module(self, name: str, importer: Module | None = None) -> Module | None:
         in_project = importer is not None and importer.origin is Origin.PROJECT
-        near = self.layout.base(importer.path.parent) if importer and in_project else None
+        if importer and in_project and importer not in self._bases:
+            self._bases[importer] = self.layout.base(importer.path.parent)
+        near = self._bases.get(importer)
         if (name, near) not in self._found:
             self._found[name, near] = self._loaded(self.layout.find(name, near))
         return self._found[name, near]

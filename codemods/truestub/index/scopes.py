@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import enum
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
@@ -25,7 +26,7 @@ from truestub.source import Source, last_line
 
 NodeT = TypeVar("NodeT", ast.Module, ast.ClassDef, FunctionNode, covariant=True)
 
-_DEFINITION = re.compile(rb"def\s|class\s")
+_DEFINITION = re.compile(rb"[\r\n][ \t\f]*(?:async|def|class)[\s\\]")
 
 
 class Kind(enum.Enum):
@@ -84,12 +85,11 @@ class _Scope(Generic[NodeT]):
         assert isinstance(self, Module | Class | Function)
         return _Binder(self).run()
 
-    @property
+    @cached_property
     def children(self) -> list[Class | Function]:
-        node = self.node
-        if isinstance(node, FunctionNode):  # Most functions define nothing: do not walk those.
-            source = self.module.source
-            if not _DEFINITION.search(source.data, source.start(node) + 1, source.end(node)):
+        if isinstance(self, Function):  # Most functions define nothing: do not walk those.
+            text = self.text[len("async def") :] if self.is_async else self.text[len("def") :]
+            if (b"def" not in text and b"class" not in text) or not _DEFINITION.search(text):
                 return []
         return self.names.children
 
@@ -139,14 +139,17 @@ class Module(_Scope[ast.Module]):
         """The innermost scope whose statement covers a line."""
         scope: Scope = self
         while True:
-            covering = (c for c in scope.children if c.node.lineno <= line <= last_line(c.node))
-            if (inner := next(covering, None)) is None:
+            children = scope.children
+            position = bisect.bisect_right(children, line, key=lambda child: child.node.lineno)
+            if not position or last_line(children[position - 1].node) < line:
                 return scope
-            scope = inner
+            scope = children[position - 1]
 
-    def scopes_mentioning(self, pattern: bytes) -> list[Scope]:
-        source = self.source
-        lines = (source.line_at(found.start()) for found in re.finditer(pattern, source.data))
+    def scopes_mentioning(self, word: str, before: bytes = b"") -> list[Scope]:
+        return self.scopes_at(self.source.occurrences(word, before))
+
+    def scopes_at(self, offsets: Iterable[int]) -> list[Scope]:
+        lines = (self.source.line_at(offset - 1) for offset in offsets)
         return list(dict.fromkeys(map(self.scope_at, lines)))
 
 
@@ -183,7 +186,7 @@ class Function(_Definition, _Scope[FunctionNode]):
         self.owner = parent if isinstance(parent, Class) else None
         self.is_async = isinstance(node, ast.AsyncFunctionDef)
 
-    @cached_property
+    @property
     def text(self) -> bytes:
         return self.module.source.segment(self.node)
 
@@ -224,8 +227,10 @@ class _Binder:
                 binding = Binding(Kind.PARAMETER, scope, arg, node.body, annotation=arg.annotation)
                 self._add(arg.arg, binding)
         self._block(node.body, checker_only=False)
-        if b":=" in (scope.text if isinstance(scope, Function) else scope.module.source.data):
-            for inner in own_nodes(node.body):
+        source = scope.module.source
+        if b":=" in (source.data if isinstance(node, ast.Module) else source.segment(node)):
+            body = (each for each in node.body if not isinstance(each, FunctionNode | ast.ClassDef))
+            for inner in own_nodes(each for each in body if b":=" in source.segment(each)):
                 if isinstance(inner, ast.NamedExpr):
                     self._add(inner.target.id, Binding(Kind.OTHER, scope, inner, ()))
         return self._names

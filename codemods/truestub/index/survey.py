@@ -18,6 +18,7 @@ from truestub.source import read_bytes
 
 _WORD = rb"[\w\x80-\xff]+"
 _WORDS = re.compile(_WORD)
+_BLANK_OUT = bytes(byte if _WORDS.match(bytes([byte])) else 32 for byte in range(256))
 _COMMENT = re.compile(rb"#[^\r\n]*")
 # Each pattern starts with a literal, which lets `re` skip ahead at the speed of a plain search.
 _BASES = rb"(?:[^#()]++|#[^\r\n]*+|\(|\)(?![ \t]*:))*+"
@@ -102,6 +103,10 @@ class Survey:
                 if alias in heirs:
                     aliases[original].add(alias)
         return heirs, aliases
+
+
+def words(text: bytes) -> set[bytes]:
+    return set(text.translate(_BLANK_OUT).split())
 
 
 def _renamings(text: bytes) -> Iterator[tuple[bytes, bytes]]:

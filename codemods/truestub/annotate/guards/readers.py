@@ -38,6 +38,7 @@ _READS = re.compile(
 _READS_RETURN = re.compile(rb"""return_annotation|["']return["']""")
 # Calls that take a function defined in some other file. A text search for them is cheap.
 _READER_CALLS = (b"add_api_route", b"custom_op", b"get_type_hints", b"singledispatch", b"typer.run")
+_ARGUMENT_END = re.compile(rb"\s*[,)]")
 _MAX_HOPS = 4
 
 _READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
@@ -105,12 +106,12 @@ class Readers:
         if isinstance(symbol, Variable) and symbol.module.origin is not Origin.STDLIB:
             return _worst([self._judge(*each, hops + 1) for each in _origins(symbol)] or [_UNKNOWN])
         if isinstance(symbol, Function | Class | Variable):
-            return self._judge_definition(symbol)
+            return self._judge_definition(symbol, hops)
         if isinstance(head, ast.Attribute):
             return self._judge_method(scope, node, head, hops + 1)
         return _UNKNOWN
 
-    def _judge_definition(self, symbol: Function | Class | Variable) -> str | None:
+    def _judge_definition(self, symbol: Function | Class | Variable, hops: int) -> str | None:
         if symbol.module.origin is Origin.STDLIB or isinstance(symbol, Variable):
             return None
         if symbol.module.is_stub:
@@ -120,7 +121,7 @@ class Readers:
             if not isinstance(twin, Function | Class) or twin.module.is_stub:
                 return _UNKNOWN
             symbol = twin
-        return _READ if self._definition_reads(symbol, 0) else None
+        return _READ if self._definition_reads(symbol, hops) else None
 
     def _judge_method(
         self, scope: Scope, node: ast.expr, head: ast.Attribute, hops: int
@@ -147,7 +148,7 @@ class Readers:
                     code = _UNKNOWN
                 elif not _matches({found[0].fullname}, _HARMLESS):
                     is_listed = _matches({found[0].fullname}, _READERS)
-                    code = _READ if is_listed else self._judge_definition(found[0])
+                    code = _READ if is_listed else self._judge_definition(found[0], hops)
             codes.append(code)
         return _worst(codes or [_UNKNOWN])
 
@@ -163,8 +164,10 @@ class Readers:
         """Whether it reads annotations, or hands one of its parameters to something that does."""
         if _READS.search(_text(definition)):
             return True
+        if hops >= _MAX_HOPS:
+            return False
         for scope in (definition, *definition.descendants()):
-            if not isinstance(scope, Function) or hops >= _MAX_HOPS:
+            if not isinstance(scope, Function):
                 continue
             homes = (each for each in enclosing(scope) if isinstance(each, Function))
             given = {arg.arg for home in homes for arg in parameters(home.node)} - {"self", "cls"}
@@ -196,19 +199,19 @@ class Readers:
         name = function.name
         if name.startswith("__") and name.endswith("__"):
             return None
-        word = re.escape(name.encode())
         if f"{name}.__annotations__".encode() in function.module.source.data:
             return f"{name}.__annotations__"
         elsewhere = (
             self._index.load_file(path) for path in self._handed_over.get(name.encode(), ())
         )
         for module in dict.fromkeys((function.module, *elsewhere)):
-            scopes = (
-                module.scopes_mentioning(word + rb"\s*[,)]") if isinstance(module, Module) else ()
-            )
+            if not isinstance(module, Module):
+                continue
+            ends = module.source.occurrences(name)
+            scopes = module.scopes_at(e for e in ends if _ARGUMENT_END.match(module.source.data, e))
             for scope in scopes:
                 for call in self._calls_passing(scope, function):
-                    if self._judge(scope, call.func) == _READ:
+                    if self._judge(scope, call.func, hops=_MAX_HOPS - 1) == _READ:
                         return ast.unparse(_callee(call))
         return None
 
@@ -218,17 +221,21 @@ class Readers:
             node for node in scope.node.body if not isinstance(node, FunctionNode | ast.ClassDef)
         )
         for node in own_nodes(each for each in body if word in source.segment(each)):
-            for arg in _arguments(node) if isinstance(node, ast.Call) else ():
-                if (
-                    isinstance(node, ast.Call)
-                    and (dotted(arg) or "").rpartition(".")[2] == function.name
-                ):
-                    symbol = self._index.resolve(scope, arg)
-                    is_method = symbol is None and function.owner is not None
-                    if is_method or (
-                        isinstance(symbol, Function) and function in definitions(symbol)
-                    ):
-                        yield node
+            if isinstance(node, ast.Call) and any(
+                self._is(function, scope, a) for a in _arguments(node)
+            ):
+                yield node
+
+    def _is(self, function: Function, scope: Scope, node: ast.expr) -> bool:
+        name = dotted(node) or ""
+        if name.rpartition(".")[2] != function.name:
+            return False
+        if "." in name and function.owner:
+            return True  # Perhaps bound to an instance, which would take inference to tell.
+        if "." in name and scope.module is function.module:
+            return False
+        symbol = self._index.resolve(scope, node)
+        return isinstance(symbol, Function) and function in definitions(symbol)
 
     @cached_property
     def _handed_over(self) -> dict[bytes, list[Path]]:

@@ -12,6 +12,7 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, definitions
 from truestub.index.scopes import Class, Function, Module, Scope, enclosing
+from truestub.index.survey import words
 from truestub.index.syntax import dotted, own_nodes
 from truestub.index.types import NONE, FixedTuple, Instance, Type, Union, is_instance_of, walk
 
@@ -19,8 +20,9 @@ _COMPILER = re.compile(
     r"torch\.(jit|_jit_internal)\.(.*\.)?_?"
     r"(script|script_method|script_if_tracing|export|interface|overload|overload_method|ignore|unused)"
 )
-_SCRIPT_CALL = rb"script\("
-_MARKED = re.compile(rb"(?m)^[ \t]*@[\w.]*(?:script|jit\.export)|^[^#>\n]*\bscript\(\w")
+_DECORATOR = re.compile(rb"@[\w.]*(?:script|export)")
+_UNSUPPORTED = ast.Try | ast.Import | ast.ImportFrom | ast.Global | ast.FunctionDef | ast.ClassDef
+_CALL = re.compile(rb"script\(\w")
 
 
 class TorchScript:
@@ -29,6 +31,7 @@ class TorchScript:
         self._index = hierarchy.index
         self._reached: set[Function] = set()
         self._searched: set[Path] = set()
+        self._importers: dict[bytes, list[tuple[Path, set[bytes]]]] = {}
 
     def compiles(self, function: Function) -> bool:
         """Whether the function, or its class, is marked for the compiler."""
@@ -42,31 +45,54 @@ class TorchScript:
 
     def may_reach(self, function: Function) -> bool:
         """Whether scripted code, or a module's `forward` that a user may script, can call it."""
-        homes = [each for each in enclosing(function) if not isinstance(each, Module)]
-        if any(isinstance(each, Function) for each in homes[1:]) and not function.owner:
-            homes = homes[:1]
-        word = homes[-1].name.encode()
-        texts = self._index.survey.texts
-        for path in (function.module.path, *self._candidates):
-            if path not in self._searched and (path == function.module.path or word in texts[path]):
-                self._search(path)
-        for path in self._scripting_files:
-            if function not in self._reached and path not in self._searched:
+        if not _is_compilable(function):
+            return False
+        module = function.module
+        for path in self._unsearched_targets:
+            self._search(path)
+        self._unsearched_targets.clear()
+        # Any other file gets here by naming the function, or something near it that uses it.
+        chain = [function]
+        for callee in chain if self._imports_from(module) else ():
+            users = module.scopes_mentioning(_outermost(callee).name)
+            chain += (
+                u for u in users if isinstance(u, Function) and u not in chain and _is_compilable(u)
+            )
+        names = {_outermost(each).name.encode() for each in chain}
+        for path, used in self._imports_from(module):
+            if not names.isdisjoint(used):
                 self._search(path)
         return function in self._reached
 
     @cached_property
-    def _candidates(self) -> list[Path]:
-        survey = self._index.survey
-        return [path for path in survey.files_with(b"def forward") if b"nn" in survey.texts[path]]
+    def _root_files(self) -> list[Path]:
+        """The files in which compilation may start."""
+        return [
+            path
+            for path, text in self._index.survey.texts.items()
+            if b"def forward" in text
+            or (b"script" in text and (_DECORATOR.search(text) or _CALL.search(text)))
+        ]
 
     @cached_property
-    def _scripting_files(self) -> list[Path]:
-        survey = self._index.survey
-        files = (path for path in survey.files_with(b"jit") if b"script" in survey.texts[path])
-        return [path for path in files if _MARKED.search(survey.texts[path])]
+    def _unsearched_targets(self) -> list[Path]:
+        return [path for path in self._root_files if path in self._index.targets]
+
+    def _imports_from(self, module: Module) -> list[tuple[Path, set[bytes]]]:
+        """The other root files that may import from a module's subpackage, with their words."""
+        top, *below = module.name.encode(errors="replace").split(b".")
+        # In a small package, names travel freely through re-exports.
+        key = below[0] if len(below) > 1 else top
+        if key not in self._importers:
+            texts = self._index.survey.texts
+            others = (path for path in self._root_files if path not in self._index.targets)
+            near = (p for p in others if key in texts[p] or key.decode() in p.parts)
+            self._importers[key] = [(path, words(texts[path])) for path in near]
+        return self._importers[key]
 
     def _search(self, path: Path) -> None:
+        if path in self._searched:
+            return
         self._searched.add(path)
         module = self._index.load_file(path)
         pending = list(self._roots(module)) if isinstance(module, Module) else []
@@ -79,13 +105,16 @@ class TorchScript:
         data = module.source.data
         if b"jit" not in data and b"def forward" not in data:
             return
-        for function in module.functions:
-            is_forward = (
-                function.name == "forward" and function.owner and self.is_module(function.owner)
-            )
-            if is_forward or self.compiles(function):
-                yield function
-        for scope in module.scopes_mentioning(_SCRIPT_CALL):
+        for scope in module.scopes_mentioning("forward", b"def "):
+            if isinstance(scope, Function) and scope.owner and self.is_module(scope.owner):
+                yield scope
+        # A decorator stands above its definition, and so in the scope around it.
+        for scope in module.scopes_at(found.end() for found in _DECORATOR.finditer(data)):
+            for child in scope.children:
+                yield from filter(self.compiles, _functions_of(child))
+        for scope in module.scopes_at(
+            end for end in module.source.occurrences("script") if data[end : end + 1] == b"("
+        ):
             for node in own_nodes(scope.node.body):
                 if isinstance(node, ast.Call) and node.args and self._is_compiler(scope, node):
                     yield from _functions_of(self._index.resolve(scope, node.args[0]))
@@ -98,7 +127,7 @@ class TorchScript:
         return False
 
     def _callees(self, function: Function) -> Iterator[Function]:
-        for node in _compiled_nodes(function):
+        for node in own_nodes(function.node.body) if _is_compilable(function) else ():
             owner = function.owner
             if isinstance(node, ast.Call):
                 symbol = self._index.resolve(function, node.func)
@@ -111,17 +140,21 @@ class TorchScript:
                     yield from _functions_of(self._index.own(subclass, node.attr))
 
 
-def _compiled_nodes(function: Function) -> Iterator[ast.AST]:
-    """The body's nodes, or none if the compiler skips the body or would reject it anyway."""
+def _outermost(function: Function) -> Class | Function:
+    return [each for each in enclosing(function) if not isinstance(each, Module)][-1]
+
+
+def _is_compilable(function: Function) -> bool:
+    """False if the compiler skips the body, or would reject it with or without an annotation."""
+    node = function.node
     marks = (
-        dotted(node.func if isinstance(node, ast.Call) else node)
-        for node in function.node.decorator_list
+        dotted(each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list
     )
     if any((mark or "").endswith(("ignore", "unused")) for mark in marks):
-        return
-    if function.node.args.vararg or function.node.args.kwarg or function.is_async:
-        return
-    yield from own_nodes(function.node.body)
+        return False
+    if node.args.vararg or node.args.kwarg or function.is_async or function.yields:
+        return False
+    return not any(isinstance(each, _UNSUPPORTED) for each in node.body)
 
 
 def _functions_of(symbol: Symbol | None) -> list[Function]:

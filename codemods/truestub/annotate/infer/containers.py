@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -123,10 +122,11 @@ class Containers:
         home = slot.home
         if isinstance(home, Function) and not home.children:
             return [home]
-        prefix = rb"\." if slot.is_attribute else b""
-        pattern = prefix + re.escape(slot.name.encode()) + rb"\b"
+        before = b"." if slot.is_attribute else b""
         modules = dict.fromkeys((home.module, *(write.scope.module for write in slot.writes)))
-        scopes = [scope for module in modules for scope in module.scopes_mentioning(pattern)]
+        scopes = [
+            scope for module in modules for scope in module.scopes_mentioning(slot.name, before)
+        ]
         if isinstance(home, Class):
             return scopes
         lookup = self._evaluator.index.lookup

@@ -11,6 +11,10 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, enclosing
 from truestub.index.syntax import dotted
+from truestub.source import Source
+
+# What can follow the target of an assignment, a loop or a `with`.
+_TARGET_END = re.compile(rb"[ \t]*(?:[-+*/%&|^@<>]{0,2}=(?!=)|[,:)\]\\]|in\b)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +52,10 @@ class Slots:
     def _from_inner_scopes(self, variable: Variable) -> list[Binding]:
         module, home = variable.module, variable.scope
         if module not in self._declaring:
-            keywords = (rb"global[ \t]", rb"nonlocal[ \t]")
-            found = (scope for word in keywords for scope in module.scopes_mentioning(word))
-            self._declaring[module] = [] if module.is_stub else list(dict.fromkeys(found))
+            source = module.source
+            ends = (end for word in ("global", "nonlocal") for end in source.occurrences(word))
+            found = module.scopes_at(end for end in ends if _starts_statement(source, end))
+            self._declaring[module] = found
         writes: list[Binding] = []
         for scope in self._declaring[module]:
             declared = scope.names.globals if home is module else scope.names.nonlocals
@@ -95,8 +100,8 @@ class Slots:
     def _stores_in(self, module: Module, name: str) -> list[tuple[Class | None, Binding]]:
         """Each `x.name = ...` in a module, with the class if `x` is a method's receiver."""
         if (module, name) not in self._stores:
-            pattern = rb"\.%s\b" % re.escape(name.encode())
-            scopes = [] if module.is_stub else module.scopes_mentioning(pattern)
+            ends = () if module.is_stub else module.source.occurrences(name, b".")
+            scopes = module.scopes_at(e for e in ends if _TARGET_END.match(module.source.data, e))
             self._stores[module, name] = [
                 (self._owner(scope, target.value), binding)
                 for scope in scopes
@@ -111,6 +116,11 @@ class Slots:
             if isinstance(each, Function) and name in each.names.bindings:
                 return each.owner if self._traits.receiver(each) == name else None
         return None
+
+
+def _starts_statement(source: Source, end: int) -> bool:
+    *before, _ = source.data[source.line_start(source.line_at(end)) : end].split()
+    return not before or before[-1].endswith((b":", b";"))
 
 
 def _sets_any_attribute(cls: Class) -> bool:

@@ -7,7 +7,8 @@ sees only annotations: the authors', and those that earlier passes decided.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,9 +19,12 @@ from truestub.annotate.pyrefly.process import find_executable, reveal
 from truestub.annotate.pyrefly.scratch import Mirror, probed_text
 from truestub.index.annotations import Annotations
 from truestub.index.layout import Origin
-from truestub.index.scopes import Function, Module, Scope
+from truestub.index.scopes import Function, Module, Scope, enclosing
+from truestub.index.survey import words
 from truestub.index.types import Type, Unknown, first_unknown
 from truestub.source import Splice
+
+_ASSIGNMENT = re.compile(r"([\w., ()]+)=(?!=)")
 
 
 @dataclass(eq=False)
@@ -56,12 +60,25 @@ class PyreflyOracle:
         self._asked[self._probes[node]] = None
         return self._probes[node].answer
 
-    def annotated(self, functions: Iterable[Function]) -> None:
+    def annotated(self, functions: Collection[Function]) -> None:
         """Take note of new annotations, which may turn unknown answers into known ones."""
-        for function in functions:
-            self._outdated.add(function.module)
-            for probe in self._probes.values():
-                probe.is_stale = True
+        self._outdated.update(function.module for function in functions)
+        unknown = [p for p in self._probes.values() if not p.is_stale and first_unknown(p.answer)]
+        if not unknown:
+            return
+        modules = {probe.function.module for probe in unknown}
+        names = set[bytes]().union(*(_carriers(function, modules) for function in functions))
+        special = (
+            each for each in functions if each.name.startswith("__") and each.name != "__init__"
+        )
+        classes = {each.owner.name.encode() for each in special if each.owner}
+        for probe in unknown:
+            outermost = [each for each in enclosing(probe.function) if isinstance(each, Function)][
+                -1
+            ]
+            probe.is_stale = not names.isdisjoint(words(outermost.text))
+            # A special method is called without being named, wherever its class may turn up.
+            probe.is_stale |= any(name in outermost.module.source.data for name in classes)
 
     def refresh(self, evaluator: Evaluator, edits: Callable[[Module], Sequence[Splice]]) -> bool:
         """Answer what the last pass asked. False if no answer has changed."""
@@ -102,6 +119,8 @@ class PyreflyOracle:
             done.update(fresh)
             for probe in fresh:  # Looking for doubts can ask further questions.
                 if first_unknown(probe.answer):
+                    if not probe.is_stale and not probe.doubts:
+                        continue  # Doubts only ever dissolve.
                     doubts = doubtful_inputs(evaluator, probe.function, probe.node)
                     if probe.is_stale or doubts != probe.doubts:
                         probe.doubts = doubts
@@ -126,3 +145,16 @@ class PyreflyOracle:
             "check-unannotated-defs": True,
             "infer-return-types": "never",
         }
+
+
+def _carriers(function: Function, modules: Collection[Module]) -> set[bytes]:
+    """The function's name, and the attributes and globals that are set from its result."""
+    names = {function.name.encode()}
+    for module in {function.module, *modules}:
+        source = module.source
+        for end in source.occurrences(function.name):
+            line = source.line(source.line_at(end - 1))
+            found = _ASSIGNMENT.match(line)
+            if found and ("." in found[1] or not line.startswith(" ")):
+                names |= words(found[1].encode()) - {b"self", b"cls"}
+    return names

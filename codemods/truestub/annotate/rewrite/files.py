@@ -12,6 +12,7 @@ from truestub.annotate.rewrite.proof import prove
 from truestub.annotate.spell.names import Need
 from truestub.annotate.spell.speller import Spelling
 from truestub.conventions import Style
+from truestub.errors import InputError
 from truestub.index.scopes import Function, Module
 from truestub.source import Source, Splice
 
@@ -47,10 +48,17 @@ class FileEdits:
         return [*(writer.splices(needs, guard) if needs else ()), *signatures]
 
     def render(self) -> bytes:
-        """The file's new bytes, proven to differ only in annotations and imports."""
+        """The file's new bytes, proven to parse and to differ only in annotations and imports."""
         source = self.module.source
-        raw = source.encode(source.spliced(self.splices(wraps=True)))
-        prove(source, self.module.node, Source(source.path, raw), len(self.edits))
+        if not self.edits:
+            source.parse()  # The index has read only parts of it.
+            return source.raw
+        try:
+            raw = source.encode(source.spliced(self.splices(wraps=True)))
+            prove(source, self.module.node, Source(source.path, raw), len(self.edits))
+        except InputError:
+            source.parse()  # If the fault was there before, report that.
+            raise
         return raw
 
     def _indent(self) -> str:

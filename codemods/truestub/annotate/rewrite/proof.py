@@ -69,7 +69,7 @@ class _Comparison:
         )
 
     def _same(self, old: object, new: object) -> bool:
-        if type(old) is not type(new):
+        if not isinstance(old, type(new)) or isinstance(old, bool) != isinstance(new, bool):
             return False
         if isinstance(old, list) and isinstance(new, list):
             return len(old) == len(new) and all(map(self._same, old, new))

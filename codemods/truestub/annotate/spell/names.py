@@ -180,8 +180,8 @@ class Names:
         if path == full:
             return bound
         prefix = bound + path.removeprefix(full)
-        is_used = re.search(re.escape(prefix.encode()) + rb"\b", self._module.source.data)
-        return prefix if path.startswith(f"{full}.") and is_used else None
+        is_below = path.startswith(f"{full}.")
+        return prefix if is_below and any(self._module.source.occurrences(prefix)) else None
 
     def _is_outside(self, path: str) -> bool:
         """A module of the project may be half loaded, and a stub may promise too much."""
@@ -293,10 +293,9 @@ class Names:
             need.module.partition(".")[0], module.path
         ):
             raise UnnameableError(f"a module of the project hides the standard `{need.module}`")
-        word = re.compile(rb"\b%s\b" % re.escape(name.encode()))
-        data = module.source.data
-        if re.search(rb"global[ \t][^\n]*" + word.pattern, data) or (
-            self._has_unseen_star and word.search(data)
+        scopes = module.scopes_mentioning(name)
+        if any(name in scope.names.globals for scope in scopes) or (
+            scopes and self._has_unseen_star
         ):
             return False
         if need.name and (self._publishes_everything or index.attribute(module, name)):
