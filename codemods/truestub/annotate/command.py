@@ -11,7 +11,6 @@ from truestub.annotate.planner import FilePlan, Planner
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.report import unified_diff
 from truestub.annotate.targets import Project
-from truestub.annotate.workers import default_jobs, render_all
 from truestub.config import Settings
 from truestub.conventions import Conventions
 from truestub.discovery import python_files
@@ -24,6 +23,7 @@ from truestub.index.resolve import Index
 from truestub.index.survey import Survey
 from truestub.progress import Progress
 from truestub.source import Source
+from truestub.workers import default_jobs, mapped, worthwhile_jobs
 from truestub.writing import replace_file
 
 
@@ -40,12 +40,12 @@ def plan_project(project: Project, results: Results, progress: Progress) -> list
     oldest = min(style.target for style in styles.values())
     index = Index(Layout(project.root, survey, environment), survey, oldest, styles)
     hierarchy = Hierarchy(Annotations(index))
+    jobs = settings.jobs or default_jobs()
     try:
         with contextlib.ExitStack() as stack:
             oracle = None
             if settings.engine == "pyrefly":
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-"))
-                jobs = settings.jobs or default_jobs()
                 oracle = PyreflyOracle(hierarchy.annotations, Path(folder).resolve(), jobs)
             planner = Planner(hierarchy, settings, oracle)
             for path in progress.over("Parsing", project.targets):
@@ -58,7 +58,8 @@ def plan_project(project: Project, results: Results, progress: Progress) -> list
                     planner.add(module, styles[path])
                 except RecursionError:
                     results.failures.append(too_deep(path).failure)
-            return planner.solve(progress)
+            size = sum(len(survey.texts.get(path, b"")) for path in project.targets)
+            return planner.solve(worthwhile_jobs(jobs, size), progress)
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."
         raise FatalError(f"{message} Free some space, or set TMPDIR.") from None
@@ -68,9 +69,10 @@ def carry_out(
     plans: list[FilePlan], settings: Settings, results: Results, progress: Progress
 ) -> None:
     """Write the plans, or with `--check` and `--diff` only prove them."""
-    files = [plan.file_edits() for plan in plans]
-    with contextlib.closing(render_all(files, settings.jobs or default_jobs())) as rendered:
-        for plan, new in zip(plans, progress.count("Writing", rendered, len(files)), strict=True):
+    size = sum(len(plan.module.source.raw) for plan in plans)
+    jobs = worthwhile_jobs(settings.jobs or default_jobs(), size)
+    with mapped(_render, plans, workers=jobs if jobs > 1 else 0) as rendered:
+        for plan, new in zip(plans, progress.count("Writing", rendered, len(plans)), strict=True):
             if isinstance(new, Failure):
                 results.failures.append(new)
                 continue
@@ -86,6 +88,15 @@ def carry_out(
                 outcomes = [each for each in outcomes if each.annotation is None]
             results.outcomes += outcomes
     results.failures.sort(key=lambda failure: failure.path)
+
+
+def _render(plan: FilePlan) -> bytes | Failure:
+    try:
+        return plan.file_edits().render()
+    except InputError as error:
+        return error.failure
+    except RecursionError:
+        return too_deep(plan.module.path).failure
 
 
 def _deliver(source: Source, new: bytes, settings: Settings, results: Results) -> None:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from truestub.annotate.guards.clearance import Clearance, clear
 from truestub.annotate.guards.comments import comment_objects, file_opts_out
 from truestub.annotate.guards.future import can_defer
 from truestub.annotate.guards.readers import Readers
@@ -18,7 +19,7 @@ from truestub.annotate.outcomes import Outcome, Reason
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.rewrite.files import Edit, FileEdits
 from truestub.annotate.rewrite.header import find_header
-from truestub.annotate.spell.speller import Speller
+from truestub.annotate.spell.speller import Speller, Spelling
 from truestub.config import Settings
 from truestub.conventions import Style
 from truestub.index.hierarchy import Hierarchy
@@ -26,6 +27,7 @@ from truestub.index.scopes import Function, Module
 from truestub.index.types import Type, Unknown, first_unknown
 from truestub.progress import Progress
 from truestub.source import Splice
+from truestub.workers import mapped
 
 
 @dataclass
@@ -61,6 +63,7 @@ class Planner:
         self._torchscript = TorchScript(hierarchy)
         self._plans: dict[Module, FilePlan] = {}
         self._open: list[Function] = []
+        self._clearances: dict[Function, Clearance] = {}
         self._written: dict[Function, Type] = {}
 
     def add(self, module: Module, style: Style) -> None:
@@ -77,30 +80,32 @@ class Planner:
         plan = self._plans[module] = FilePlan(module, style, speller, adds_future_import)
         opt_out = file_opts_out(module) if bare else None
         for function in bare:
-            if reason := opt_out or self._objection(function):
+            header = find_header(module.source, function.node)
+            if reason := opt_out or comment_objects(function, header):
                 plan.record(function, reason)
             else:
                 self._open.append(function)
 
-    def _objection(self, function: Function) -> Reason | None:
-        if reason := comment_objects(function, find_header(function.module.source, function.node)):
-            return reason
-        if self._torchscript.compiles(function):
-            return Reason("torchscript", "TorchScript compiles its annotations")
-        return self._readers.objects(function)
-
-    def solve(self, progress: Progress) -> list[FilePlan]:
+    def solve(self, jobs: int, progress: Progress) -> list[FilePlan]:
         """Make passes until nothing more is learnt, so that a second run has nothing to add."""
         for number in itertools.count(1):
             solver = Solver(self._tidy, self._traits, self._relatives, self._written, self._oracle)
-            decided: dict[Function, Type] = {}
-            for function in progress.over(f"Pass {number}: inferring", self._open):
-                if type_ := self._attempt(solver, function):
-                    decided[function] = type_
+            # The guards need no types, so they can run beside the first pass.
+            guarding = [] if number > 1 else [self._open]
+            with mapped(self._clear, guarding, workers=jobs - 1) as cleared:
+                functions = progress.over(f"Pass {number}: inferring", self._open)
+                verdicts = {function: _decide(solver, function) for function in functions}
+                for clearances in cleared:
+                    self._clearances.update(zip(self._open, clearances, strict=True))
+            decided = {
+                f: verdict.type for f, verdict in verdicts.items() if self._accept(f, verdict)
+            }
             self._written.update(decided)
-            self._open = [function for function in self._open if function not in decided]
+            self._open = [
+                f for f in self._open if f not in decided and not self._clearances[f].objection
+            ]
             has_answers = False
-            if self._oracle:
+            if self._oracle and self._open:
                 progress.show(f"Pass {number}: asking pyrefly")
                 self._oracle.annotated(decided)
                 has_answers = self._oracle.refresh(solver.evaluator, self._splices)
@@ -108,28 +113,40 @@ class Planner:
                 break
         return list(self._plans.values())
 
+    def _clear(self, functions: Sequence[Function]) -> list[Clearance]:
+        return clear(functions, self._readers, self._torchscript)
+
     def _splices(self, module: Module) -> Sequence[Splice]:
         plan = self._plans.get(module)
         return plan.file_edits().splices(wraps=False) if plan else ()
 
-    def _attempt(self, solver: Solver, function: Function) -> Type | None:
+    def _accept(self, function: Function, verdict: Verdict) -> bool:
+        """Record an edit, or the reason for a skip."""
         plan = self._plans[function.module]
-        try:
-            verdict = solver.decide(function)
-        except RecursionError:
-            verdict = Verdict(Unknown("its expressions nest too deeply to follow", "too-complex"))
-        if unknown := first_unknown(verdict.type):
-            plan.record(function, Reason(unknown.code, unknown.detail))
-            return None
-        spelling = plan.speller.spell(verdict.type, function, is_capped=verdict.code != "inherited")
+        spelling = self._spell(plan.speller, function, verdict)
         if isinstance(spelling, Reason):
             plan.record(function, spelling)
-            return None
-        is_safe = spelling.is_live and is_scriptable(verdict.type)
-        if not is_safe and self._torchscript.may_reach(function):
-            message = f"TorchScript may compile it, and does not accept `{spelling.text}`"
-            plan.record(function, Reason("torchscript", message))
-            return None
+            return False
         plan.edits.append(Edit(function, spelling))
         plan.record(function, Reason(verdict.code, verdict.reason), spelling.text)
-        return verdict.type
+        return True
+
+    def _spell(self, speller: Speller, function: Function, verdict: Verdict) -> Spelling | Reason:
+        clearance = self._clearances[function]
+        if clearance.objection:
+            return clearance.objection
+        if unknown := first_unknown(verdict.type):
+            return Reason(unknown.code, unknown.detail)
+        spelling = speller.spell(verdict.type, function, is_capped=verdict.code != "inherited")
+        if isinstance(spelling, Spelling) and clearance.may_be_scripted:
+            if not spelling.is_live or not is_scriptable(verdict.type):
+                message = f"TorchScript may compile it, and does not accept `{spelling.text}`"
+                return Reason("torchscript", message)
+        return spelling
+
+
+def _decide(solver: Solver, function: Function) -> Verdict:
+    try:
+        return solver.decide(function)
+    except RecursionError:
+        return Verdict(Unknown("its expressions nest too deeply to follow", "too-complex"))

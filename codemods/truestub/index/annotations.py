@@ -83,6 +83,12 @@ class Annotations:
             return self.instance(type(value).__name__)
         return Unknown("`...` is a placeholder value")
 
+    def default(self, variable: TypeVariable) -> Type | None:
+        call = variable.symbol.bindings[0].value
+        keywords = call.keywords if isinstance(call, ast.Call) else ()
+        node = next((each.value for each in keywords if each.arg == "default"), None)
+        return self.read(variable.symbol.scope, node) if node else None
+
     def returns(self, function: Function) -> Type | None:
         if function.node.returns is None:
             return None
@@ -227,7 +233,8 @@ class Annotations:
         if isinstance(target, Unknown | TypeVariable):
             return target
         # Typeshed's aliases do not exist at run time, and a local alias cannot be imported.
-        if scope.module.origin is Origin.STDLIB or not isinstance(scope, Module):
+        is_typesheds = scope.module.origin is Origin.STDLIB and scope.module.name != "wsgiref.types"
+        if is_typesheds or not isinstance(scope, Module):
             return target
         return Named(symbol, target)
 

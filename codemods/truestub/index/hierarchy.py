@@ -225,13 +225,21 @@ class Hierarchy:
                 return nominal is not None and self._fits_class(nominal, wanted_class)
         return False
 
+    def _has_members_of(self, cls: Class, protocol: Class) -> bool:
+        """Whether a class has every member of a Protocol. Their types are not compared."""
+        if not self.header(protocol).is_protocol:
+            return False
+        parts = (each for each in self.mro(protocol) if self.header(each).is_protocol)
+        names = {name for each in parts for name in each.names.bindings} - {"__slots__"}
+        return bool(names) and "__call__" not in names and all(self.member(cls, n) for n in names)
+
     def _fits_class(self, value: Instance, declared: Instance) -> bool:
         for wide, narrow in _PROMOTIONS.items():
             if is_instance_of(declared, wide) and is_instance_of(value, *narrow):
                 return True
         base = self.as_base(value, declared.cls)
         if base is None:
-            return False
+            return not declared.args and self._has_members_of(value.cls, declared.cls)
         for (param, have), want in zip(self.arguments(base).items(), declared.args, strict=False):
             if isinstance(param, TypeVariable) and param.is_contravariant:
                 agrees = have in (ANY, NONE) or want is ANY or self.fits(want, have)

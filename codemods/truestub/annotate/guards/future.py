@@ -25,6 +25,7 @@ def can_defer(module: Module, readers: Readers, torchscript: TorchScript) -> boo
             if has_fields and is_special:
                 return False
         elif scope.node.returns or any(arg.annotation for arg in parameters(scope.node)):
-            if readers.objects(scope) or torchscript.may_reach(scope):
+            torchscript.search_callers(scope)
+            if readers.objects(scope) or torchscript.has_reached(scope):
                 return False
     return True

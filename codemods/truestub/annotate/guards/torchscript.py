@@ -31,6 +31,7 @@ class TorchScript:
         self._index = hierarchy.index
         self._reached: set[Function] = set()
         self._searched: set[Path] = set()
+        self._traced: set[Class | Function] = set()
         self._importers: dict[bytes, list[tuple[Path, set[bytes]]]] = {}
 
     def compiles(self, function: Function) -> bool:
@@ -43,14 +44,20 @@ class TorchScript:
         head = node.func if isinstance(node, ast.Call) else node
         return bool(_COMPILER.fullmatch(self._index.written_name(scope, head)))
 
-    def may_reach(self, function: Function) -> bool:
-        """Whether scripted code, or a module's `forward` that a user may script, can call it."""
-        if not _is_compilable(function):
-            return False
+    def has_reached(self, function: Function) -> bool:
+        """Whether scripted code, or a `forward` that a user may script, was found to call it."""
+        return function in self._reached and _is_compilable(function)
+
+    def search_callers(self, function: Function) -> None:
+        if not self._root_files or not _is_compilable(function):
+            return
         module = function.module
         for path in self._unsearched_targets:
             self._search(path)
         self._unsearched_targets.clear()
+        if (outermost := _outermost(function)) in self._traced:
+            return
+        self._traced.add(outermost)
         # Any other file gets here by naming the function, or something near it that uses it.
         chain = [function]
         for callee in chain if self._imports_from(module) else ():
@@ -62,7 +69,6 @@ class TorchScript:
         for path, used in self._imports_from(module):
             if not names.isdisjoint(used):
                 self._search(path)
-        return function in self._reached
 
     @cached_property
     def _root_files(self) -> list[Path]:

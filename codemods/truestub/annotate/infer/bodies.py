@@ -7,6 +7,7 @@ import ast
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.flow import Chance, exits
 from truestub.annotate.infer.judge import TypedJudge
+from truestub.annotate.infer.tidy import definite
 from truestub.index.scopes import Function
 from truestub.index.syntax import statements
 from truestub.index.types import (
@@ -50,7 +51,7 @@ def _generator(evaluator: Evaluator, function: Function, returned: Type) -> Type
                     evaluator.item_of(source) or evaluator.items_in(function, node.value)
                 )
     instance = evaluator.annotations.instance
-    item = union(yielded)
+    item = definite(union(yielded))
     if function.is_async:
         return instance("typing.AsyncGenerator", item, NONE)
     return instance("typing.Generator", item, NONE, NONE if returned is NEVER else returned)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from truestub.annotate.infer.calls import Calls
 from truestub.annotate.infer.operators import binary, unary
-from truestub.annotate.infer.tidy import Tidy
+from truestub.annotate.infer.tidy import Tidy, definite
 from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.infer.variables import Variables
 from truestub.index.scopes import Function, Scope
@@ -124,7 +124,7 @@ class Evaluator:
             self._hide_targets(scope, node)
         match node:
             case ast.Tuple(items) if not any(isinstance(item, ast.Starred) for item in items):
-                return FixedTuple(tuple(self.type_of(scope, item) for item in items))
+                return FixedTuple(tuple(definite(self.type_of(scope, item)) for item in items))
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
                 return instance(type(node).__name__.lower(), self._elements(scope, items))
             case ast.ListComp(item):

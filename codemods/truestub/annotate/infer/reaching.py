@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from truestub.index.scopes import Scope
 from truestub.index.syntax import (
     Comprehension,
     dotted,
@@ -14,6 +15,7 @@ from truestub.index.syntax import (
     position,
     statements,
 )
+from truestub.source import Source
 
 _CLASS_TESTS = {"isinstance", "issubclass", "callable", "type"}
 
@@ -30,17 +32,29 @@ _DEAD: State = frozenset()
 
 
 def reaching(
-    body: Sequence[ast.stmt], name: str, use: ast.expr, binders: Collection[ast.AST]
+    scope: Scope,
+    use: ast.expr,
+    binders: Collection[ast.AST],
+    never_returns: Callable[[ast.expr], bool],
 ) -> list[Reach]:
-    """The values of the dotted `name` at `use`, where `binders` are the statements that set it."""
-    tracer = _Tracer(name, use, binders)
-    tracer.block(body, frozenset({Reach(None)}))
+    """The values of the dotted name `use`, where `binders` are the statements that set it."""
+    tracer = _Tracer(scope.module.source, use, binders, never_returns)
+    tracer.block(scope.node.body, frozenset({Reach(None)}))
     return sorted(tracer.found, key=lambda r: (position(r.origin) if r.origin else (0, 0), r[1:]))
 
 
 class _Tracer:
-    def __init__(self, name: str, use: ast.expr, binders: Collection[ast.AST]) -> None:
-        self._name = name
+    def __init__(
+        self,
+        source: Source,
+        use: ast.expr,
+        binders: Collection[ast.AST],
+        never_returns: Callable[[ast.expr], bool],
+    ) -> None:
+        self._source = source
+        self._name = dotted(use) or ""
+        self._word = self._name.rpartition(".")[2].encode()
+        self._never_returns = never_returns
         self._use = use
         self._binders = binders
         self._breaks = self._continues = _DEAD
@@ -54,11 +68,16 @@ class _Tracer:
         return state
 
     def _statement(self, node: ast.stmt, state: State) -> State:
+        if isinstance(node, ast.Expr | ast.Assign) and node not in self._binders:
+            self._look(node, state)  # The commonest case, ahead of the slower `match`.
+            return state
         match node:
             case ast.If(test, body, orelse):
                 self._look(test, state)
                 yes, no = self._test(test, state)
                 after_yes, after_no = self.block(body, yes), self.block(orelse, no)
+                if yes != no and self._ends_in_exit(body):  # As in `if x is None: fail()`.
+                    after_yes = _DEAD
                 return state if (after_yes, after_no) == (yes, no) else after_yes | after_no
             case ast.While() | ast.For() | ast.AsyncFor():
                 return self._loop(node, state)
@@ -92,6 +111,12 @@ class _Tracer:
             case _:
                 return self._bound(node, state)
         return _DEAD
+
+    def _ends_in_exit(self, block: Sequence[ast.stmt]) -> bool:
+        match block[-1]:
+            case ast.Expr(ast.Call() as call):
+                return end_position(call) < position(self._use) and self._never_returns(call)
+        return False
 
     def _loop(self, node: ast.While | ast.For | ast.AsyncFor, state: State) -> State:
         outer = self._breaks, self._continues
@@ -185,4 +210,6 @@ class _Tracer:
         return state, state
 
     def _mentions(self, node: ast.expr) -> bool:
+        if self._word not in self._source.segment(node):
+            return False
         return any(dotted(part) == self._name for part in ast.walk(node))

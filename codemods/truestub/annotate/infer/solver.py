@@ -10,6 +10,7 @@ from truestub.annotate.infer.expressions import Evaluator, Oracle
 from truestub.annotate.infer.overrides import Relatives
 from truestub.annotate.infer.tidy import Tidy
 from truestub.annotate.infer.traits import TraitReader
+from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable
 from truestub.index.scopes import Class, Function
 from truestub.index.types import (
@@ -153,7 +154,8 @@ class Solver:
                 kept.append(member)
             elif member not in seen:
                 seen.add(member)
-                pending += members(self._body(member.function))
+                own_self = SelfType(function.owner) if function.owner and member.is_direct else None
+                pending += members(substitute(self._body(member.function), {}, own_self))
         parts = [
             part for member in kept if not isinstance(member, Recursive) for part in walk(member)
         ]
@@ -202,9 +204,19 @@ class Solver:
                 return None  # It may fit by its structure, which is not compared.
             detail = f"what it returns does not fit the annotation of `{base.qualname}`"
             return Verdict(Unknown(detail, "override-conflict"))
+        if base.module.origin is Origin.STDLIB and self._says_more(function, own, declared):
+            return None
         if function.name in _EXITS and own is not NEVER:
             return None  # `bool` would tell checkers that this manager may swallow errors.
         return Verdict(declared, "inherited", f"it overrides `{base.qualname}`, and its body fits")
+
+    def _says_more(self, function: Function, own: Type, declared: Type) -> bool:
+        """Typeshed types `copy` or `__reduce__` for any subclass; callers rely on this one's type."""
+        if first_unknown(self._finish(function, own)) or own is NEVER:
+            return False
+        nominal = self._hierarchy.nominal(own)
+        is_own_kind = nominal is not None and nominal.cls.module.origin is Origin.PROJECT
+        return (is_own_kind and function.name != "__iter__") or ANY in walk(declared)
 
     def _is_protocol(self, type_: Type) -> bool:
         return isinstance(type_, Instance) and self._hierarchy.header(type_.cls).is_protocol

@@ -44,6 +44,11 @@ _BY_INTERFACE = {
 _NOT_INTERFACES = {"builtins.object", "abc.ABC"}
 
 
+def definite(type_: Type) -> Type:
+    """A value that is merely `Any` tells as little as an unknown one."""
+    return Unknown("one of its values is of type `Any`") if ANY in alternatives(type_) else type_
+
+
 class Tidy:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self.hierarchy = hierarchy
@@ -52,7 +57,7 @@ class Tidy:
 
     def join(self, types: Iterable[Type]) -> Type:
         """One wide, collapsed type for values that end up in the same place."""
-        return self.collapse(self.widen(union(types)))
+        return self.collapse(self.widen(union(map(definite, types))))
 
     def widen(self, type_: Type) -> Type:
         """Replace literals by their classes. In a declared `list[Literal[...]]` they must stay."""
@@ -87,7 +92,11 @@ class Tidy:
     def _merge(self, first: Type, second: Type) -> Type | None:
         match first, second:
             case FixedTuple(left), FixedTuple(right) if len(left) == len(right):
-                return FixedTuple(tuple(map(self.join, zip(left, right, strict=True))))
+                pairs = list(zip(left, right, strict=True))
+                # In `tuple[str, str] | tuple[None, None]` the items go together.
+                if len(pairs) > 1 and (NONE,) * len(pairs) in (left, right):
+                    return None
+                return FixedTuple(tuple(a if a == b else self.join((a, b)) for a, b in pairs))
             case FixedTuple(left), FixedTuple(right):
                 item = self.join((*left, *right))
                 return (
@@ -116,9 +125,11 @@ class Tidy:
         type_ = self._fold(self._collapse_all(self.widen(type_)), function.module)
         if unknown := first_unknown(type_):
             return unknown
-        if ANY in alternatives(type_):
-            return Unknown("a returned value is declared as `Any`")
+        if ANY in alternatives(type_) or is_instance_of(type_, "object"):
+            return Unknown("a returned value is declared only as `Any` or `object`")
         for part in walk(type_):
+            if isinstance(part, Union) and ANY in part.members:
+                return definite(part)
             if part == FixedTuple(()) or (isinstance(part, Instance) and part.args[:1] == (NEVER,)):
                 return Unknown("it gives an empty collection, whose element type is unknown")
             if isinstance(part, TypeVariable) and not self._is_in_scope(part, function):
@@ -149,10 +160,23 @@ class Tidy:
                 if base.cls.fullname not in _NOT_INTERFACES and self._has_name(base.cls, function):
                     return self._nameable(base, function)
             return Unknown(f"`{type_.cls.qualname}` cannot be named here", "unnameable")
+        if isinstance(type_, Instance) and type_.cls.module.name != "typing":
+            type_ = self._without_defaults(type_)
         if isinstance(type_, ClassOf) and isinstance(type_.instance, Instance):
             if type_.instance.cls.fullname == "builtins.object":
                 return self._annotations.instance("type")
         return map_parts(type_, lambda part: self._nameable(part, function))
+
+    def _without_defaults(self, instance: Instance) -> Instance:
+        """Stubs give some classes more parameters than people write, or than Python accepts."""
+        args = list(instance.args)
+        params = self.hierarchy.header(instance.cls).params if args else ()
+        while args and len(args) <= len(params):
+            param = params[len(args) - 1]
+            if not isinstance(param, TypeVariable) or self._annotations.default(param) != args[-1]:
+                break
+            args.pop()
+        return Instance(instance.cls, tuple(args))
 
     def _allows_self(self, cls: Class, function: Function) -> bool:
         owner = next((each for each in enclosing(function) if isinstance(each, Class)), None)
@@ -190,6 +214,11 @@ class Tidy:
         expanded = expand(type_)
         if expanded in aliases:
             return aliases[expanded]
+        parts = [each for each in members(expanded) if each is not NONE]
+        # An alias that covers a long union reads better than the union.
+        for target, alias in aliases.items() if len(parts) > 2 else ():
+            if isinstance(target, Union) and self.hierarchy.fits(union(parts), target):
+                return union((alias, NONE if NONE in members(expanded) else NEVER))
         options = members(expanded)
         for target, alias in aliases.items():
             if isinstance(target, Union) and set(target.members) < set(options):

@@ -187,7 +187,11 @@ class Variables:
         is_receiver = isinstance(scope, Function) and name == self._traits.receiver(scope)
         if name is None or (is_receiver and not binders):
             return [Reach(None)]
-        return reaching(scope.node.body, name, node, binders)
+        if not binders and isinstance(scope, Function) and scope.text.count(name.encode()) == 1:
+            return [Reach(None)]
+        return reaching(
+            scope, node, binders, lambda call: self._evaluator.own(scope, call) is NEVER
+        )
 
     def _narrowed(self, type_: Type, reach: Reach) -> Type:
         if reach.not_none:

@@ -48,11 +48,11 @@ class FileEdits:
         return [*(writer.splices(needs, guard) if needs else ()), *signatures]
 
     def render(self) -> bytes:
-        """The file's new bytes, proven to parse and to differ only in annotations and imports."""
+        """The file's new bytes, if any, proven to differ only in annotations and imports."""
         source = self.module.source
         if not self.edits:
-            source.parse()  # The index has read only parts of it.
-            return source.raw
+            source.check()  # The index has read only parts of it.
+            return b""
         try:
             raw = source.encode(source.spliced(self.splices(wraps=True)))
             prove(source, self.module.node, Source(source.path, raw), len(self.edits))

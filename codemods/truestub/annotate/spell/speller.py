@@ -162,7 +162,11 @@ class Speller:
             reference = self._names.symbol(alias.symbol, draft.place)
         except UnnameableError:
             reference = None
-        is_worthy = not alias.symbol.name.startswith("_") and len(list(walk(expand(alias)))) > 1
+        is_public = (
+            not alias.symbol.name.startswith("_")
+            and alias.symbol.module.origin is not Origin.STDLIB
+        )
+        is_worthy = is_public and len(list(walk(expand(alias)))) > 1
         if reference and (not reference.need or is_worthy or first_unknown(alias.target)):
             return draft.use(reference)
         return self._write(alias.target, draft)
