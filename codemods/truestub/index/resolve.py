@@ -202,6 +202,7 @@ class Index:
             if module is None:
                 continue
             exported = name[0] != "_" if module.exports is None else name in module.exports
+            exported &= all(is_exported(each, name) for each in module.names.bindings.get(name, ()))
             if exported and (found := self.own(module, name)):
                 return found
         return None
@@ -272,6 +273,14 @@ def absolute_module(imported: Imported, importer: Module) -> str:
     parts = importer.name.split(".")
     package = parts[: max(0, len(parts) - imported.level + importer.is_package)]
     return ".".join(filter(None, (*package, imported.module)))
+
+
+def is_exported(binding: Binding, name: str) -> bool:
+    """A stub passes on an import only as `import x as x`, or through `__all__`."""
+    module, node = binding.scope.module, binding.node
+    if not module.is_stub or not isinstance(node, ast.Import | ast.ImportFrom):
+        return True
+    return any(alias.asname == name for alias in node.names) or name in (module.exports or ())
 
 
 def _is_none(binding: Binding) -> bool:

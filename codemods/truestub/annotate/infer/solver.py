@@ -204,19 +204,20 @@ class Solver:
                 return None  # It may fit by its structure, which is not compared.
             detail = f"what it returns does not fit the annotation of `{base.qualname}`"
             return Verdict(Unknown(detail, "override-conflict"))
-        if base.module.origin is Origin.STDLIB and self._says_more(function, own, declared):
+        if base.module.origin is Origin.STDLIB and self._says_more(function, own, base, declared):
             return None
         if function.name in _EXITS and own is not NEVER:
             return None  # `bool` would tell checkers that this manager may swallow errors.
         return Verdict(declared, "inherited", f"it overrides `{base.qualname}`, and its body fits")
 
-    def _says_more(self, function: Function, own: Type, declared: Type) -> bool:
-        """Typeshed types `copy` or `__reduce__` for any subclass; callers rely on this one's type."""
+    def _says_more(self, function: Function, own: Type, base: Function, declared: Type) -> bool:
+        """Typeshed types `copy` or `__reduce__` for any subclass. Callers rely on the real type."""
         if first_unknown(self._finish(function, own)) or own is NEVER:
             return False
         nominal = self._hierarchy.nominal(own)
         is_own_kind = nominal is not None and nominal.cls.module.origin is Origin.PROJECT
-        return (is_own_kind and function.name != "__iter__") or ANY in walk(declared)
+        is_vague = ANY in walk(declared) or base.fullname == "builtins.object.__dir__"
+        return is_vague or (is_own_kind and function.name != "__iter__")
 
     def _is_protocol(self, type_: Type) -> bool:
         return isinstance(type_, Instance) and self._hierarchy.header(type_.cls).is_protocol

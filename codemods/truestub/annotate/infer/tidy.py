@@ -31,6 +31,7 @@ from truestub.index.types import (
     is_instance_of,
     map_parts,
     members,
+    substitute,
     union,
     walk,
 )
@@ -105,6 +106,11 @@ class Tidy:
             case Instance(cls, left), Instance(other, right) if cls is other:
                 if cls.module.name == "typing" and len(left) == len(right):
                     return Instance(cls, tuple(map(self.join, zip(left, right, strict=True))))
+            case Instance(cls), Instance(other) if "Iterator" in (cls.name, other.name):
+                iterable = self._annotations.instance("typing.Iterable").cls
+                view = self.hierarchy.as_base(first, iterable)
+                if view and view.args and view == self.hierarchy.as_base(second, iterable):
+                    return view
         return None
 
     def _by_common_base(self, types: list[Type]) -> list[Type]:
@@ -173,7 +179,11 @@ class Tidy:
         params = self.hierarchy.header(instance.cls).params if args else ()
         while args and len(args) <= len(params):
             param = params[len(args) - 1]
-            if not isinstance(param, TypeVariable) or self._annotations.default(param) != args[-1]:
+            default = self._annotations.default(param) if isinstance(param, TypeVariable) else None
+            if (
+                default is None
+                or substitute(default, self.hierarchy.arguments(instance)) != args[-1]
+            ):
                 break
             args.pop()
         return Instance(instance.cls, tuple(args))
@@ -212,8 +222,8 @@ class Tidy:
         if not aliases:
             return type_
         expanded = expand(type_)
-        if expanded in aliases:
-            return aliases[expanded]
+        if alias := aliases.get(type_) or aliases.get(expanded):
+            return alias
         parts = [each for each in members(expanded) if each is not NONE]
         # An alias that covers a long union reads better than the union.
         for target, alias in aliases.items() if len(parts) > 2 else ():
@@ -231,7 +241,8 @@ class Tidy:
             found: dict[Type, list[Named]] = {}
             for name in module.names.bindings:
                 if alias := self._alias(module, name):
-                    found.setdefault(expand(alias), []).append(alias)
+                    for form in (expand(alias), alias.target):  # They differ if it is recursive.
+                        found.setdefault(form, []).append(alias)
             # Of two aliases for one type, only the author knows which is meant.
             self._aliases[module] = {
                 target: aliases[0]

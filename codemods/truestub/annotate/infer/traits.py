@@ -86,8 +86,15 @@ class TraitReader:
             is_context_manager=bool(names & _CONTEXT_MANAGERS),
             keeps_result=names <= _KEEP_RESULT | {"getter"},
             is_abstract=is_abstract,
-            is_empty=is_ellipsis or (is_empty and owner is not None),
+            is_empty=is_ellipsis
+            or (is_empty and owner is not None and (not body or self._may_be_base(owner))),
         )
+
+    def _may_be_base(self, cls: Class) -> bool:
+        """In a class that nothing is meant to derive from, `pass` is simply what a method does."""
+        mro = self._hierarchy.mro(cls)
+        is_abc = any(each.fullname == "abc.ABC" or each.node.keywords for each in mro)
+        return is_abc or bool(self._index.survey.descendants(cls.name))
 
     def _decorator_name(self, function: Function, node: ast.expr) -> str:
         if isinstance(node, ast.Attribute) and node.attr in ("getter", "setter", "deleter"):

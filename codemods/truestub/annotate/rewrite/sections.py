@@ -12,7 +12,8 @@ from truestub.source import last_line
 ImportNode = ast.Import | ast.ImportFrom
 
 _FILE_COMMENT = re.compile(
-    r"(?i)#!|coding[:=]|copyright|licen[cs]e|spdx|# *(mypy|pyright|pyre|ruff|flake8|pylint|type|isort|fmt)\b"
+    r"(?i)#!|coding[:=]|copyright|licen[cs]e|spdx"
+    r"|# *(mypy|pyright|pyre|ruff|flake8|pylint|type|isort|fmt)\b"
 )
 
 

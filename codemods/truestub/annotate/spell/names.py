@@ -26,7 +26,7 @@ ABC_NAMES = {
 _FRAGILE_STDLIB = {
     *("_typeshed", "typing_extensions", "tkinter", "turtle", "curses", "readline", "dbm"),
     *("sqlite3", "ssl", "bz2", "lzma", "ctypes", "fcntl", "grp", "pwd", "resource", "termios"),
-    *("msvcrt", "winreg", "distutils", "tomllib", "zoneinfo", "graphlib", "compression"),
+    *("msvcrt", "winreg", "distutils", "tomllib", "zoneinfo", "graphlib", "compression", "pdb"),
 }
 
 

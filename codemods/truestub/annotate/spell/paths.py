@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 
 from truestub.index.layout import Origin
-from truestub.index.resolve import Index, Symbol, Variable
+from truestub.index.resolve import Index, Symbol, Variable, is_exported
 from truestub.index.scopes import Class, Module
 
 Nameable = Class | Variable
@@ -50,6 +50,8 @@ def _offers(index: Index, module: Module | None, symbol: Nameable) -> bool:
     if module is None:
         return False
     is_hidden = module.exports is not None and symbol.name not in module.exports
+    bindings = module.names.bindings.get(symbol.name, ())
+    is_hidden |= any(each.checker_only or not is_exported(each, symbol.name) for each in bindings)
     if is_hidden and module.name != symbol.module.name:
         return False
     return is_same(index.own(module, symbol.name), symbol)

@@ -34,9 +34,11 @@ from truestub.index.types import (
     walk,
 )
 
-MAX_UNION_MEMBERS = 4
-MAX_PARTS = 12
+MAX_UNION_MEMBERS = 4  # One fewer inside brackets.
+MAX_PARTS = 10
+MAX_CHARACTERS = 80
 
+_TOO_BIG = Reason("too-complex", "its type is too big to help a reader")
 _ALIAS_OF = {target: alias for alias, target in TYPING_ALIASES.items()}
 # Their classes take type arguments at run time from Python 3.9.
 _SUBSCRIPTABLE = {"collections", "contextlib", "os", "queue", "re", "subprocess"}
@@ -76,15 +78,18 @@ class Speller:
         if type_ is NONE:
             return Spelling("None")
         parts = list(walk(type_))
-        widest = max((len(part.members) for part in parts if isinstance(part, Union)), default=0)
+        unions = (part for part in parts if isinstance(part, Union))
+        widest = max((len(each.members) + (each is not type_) for each in unions), default=0)
         if is_capped and (widest > MAX_UNION_MEMBERS or len(parts) > MAX_PARTS):
-            return Reason("too-complex", "its type is too big to help a reader")
+            return _TOO_BIG
         draft = _Draft(place)
         try:
             text = self._write(type_, draft)
             guard = self._guard(draft)
         except UnnameableError as error:
             return Reason("unnameable", str(error))
+        if is_capped and len(text) > MAX_CHARACTERS:
+            return _TOO_BIG
         if not draft.is_live and not self._defers:
             if "\\" in text or ("'" in text and '"' in text):
                 return Reason("unnameable", "its type cannot be written inside quotes")
@@ -204,7 +209,7 @@ class Speller:
         )
 
     def _writes(self, text: str) -> bool:
-        """Whether a signature or a declaration of the file has this in it. Docstrings do not count."""
+        """Whether any annotation in the file has this in it."""
         return text.encode() in self._data and bool(
             re.search(rf"\b{re.escape(text)}", self._annotation_text)
         )
