@@ -11,7 +11,7 @@ from pathlib import Path
 from truestub.index.annotations import Annotations
 from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable, full_name
-from truestub.index.scopes import Class, Module
+from truestub.index.scopes import Class, Function, Module
 from truestub.index.syntax import subscript_items, type_parameters
 from truestub.index.types import (
     ANY,
@@ -177,6 +177,15 @@ class Hierarchy:
     def ancestors(self, instance: Instance) -> Iterator[Instance]:
         """The instance as each class along its MRO."""
         return filter(None, (self.as_base(instance, cls) for cls in self.mro(instance.cls)))
+
+    def as_iterator(self, instance: Instance) -> Instance | None:
+        """`Iterator[T]` for a class such as `map`, which has `__next__` but not that base."""
+        owner, method = self.member(instance.cls, "__next__") or (None, None)
+        item = self.annotations.returns(method) if isinstance(method, Function) else None
+        view = owner and self.as_base(instance, owner)
+        if item is None or view is None:
+            return None
+        return self.annotations.instance("typing.Iterator", substitute(item, self.arguments(view)))
 
     def as_base(self, instance: Instance, base: Class) -> Instance | None:
         seen = set()

@@ -134,8 +134,9 @@ class Layout:
             path = self.environment.stdlib / location.path.relative_to(self._typeshed)
         else:
             path = Path(str(location.path).replace(f"-stubs{os.sep}", os.sep))
-        path = path.with_suffix(".py")
-        return path if path.name in self._listing(path.parent) else None
+        options = [path, path.parent] if path.stem == "__init__" else [path]
+        files = (each.with_suffix(".py") for each in options)
+        return next((file for file in files if file.name in self._listing(file.parent)), None)
 
     def _find_in(self, folder: Path, parts: list[str]) -> Path | None:
         for part in parts[:-1]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.index.resolve import Variable, definitions, full_name
-from truestub.index.scopes import Binding, Function, Scope
+from truestub.index.scopes import Binding, Class, Function, Scope
 from truestub.index.syntax import dotted, own_nodes
 from truestub.index.types import ANY, TypeVariable, alternatives, first_unknown, walk
 
@@ -75,9 +75,10 @@ def _hides_unknown_argument(evaluator: Evaluator, scope: Scope, call: ast.Call) 
         parts = (part for each in declared for part in walk(each))
         is_generic = any(isinstance(part, TypeVariable) for part in parts)
     else:
-        is_generic = not isinstance(symbol, Variable) and full_name(symbol) == "builtins.dict"
+        is_generic = isinstance(symbol, Class) and bool(evaluator.hierarchy.header(symbol).params)
     if not is_generic:
         return False
     args = [arg.value if isinstance(arg, ast.Starred) else arg for arg in call.args]
+    args += (each.value for each in call.keywords if each.arg not in ("key", "reverse", "strict"))
     types = [evaluator.type_of(scope, arg) for arg in args if not isinstance(arg, ast.Lambda)]
     return any(first_unknown(each) or ANY in alternatives(each) for each in types)

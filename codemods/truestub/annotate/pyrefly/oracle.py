@@ -44,7 +44,7 @@ class PyreflyOracle:
         self._jobs = jobs
         self._executable = find_executable()
         self._top = layout.base(layout.root)
-        self._mirror = Mirror(self._top, folder / "tree")
+        self._mirror = Mirror(self._top, folder / "no-module")
         self._probes: dict[ast.expr, _Probe] = {}
         self._asked: dict[_Probe, None] = {}
         self._outdated: set[Module] = set()
@@ -136,7 +136,6 @@ class PyreflyOracle:
             "site-package-path": [str(path) for path in layout.environment.site_packages],
             "python-version": f"{major}.{minor}",
             "skip-interpreter-query": True,
-            "disable-search-path-heuristics": True,
             "enable-fallback-search-path": True,
             "disable-project-excludes-heuristics": True,
             "project-excludes": [],

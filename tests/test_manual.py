@@ -1,0 +1,65 @@
+"""Run the examples in tests/cases/manual, which read as a manual of what is written and why.
+
+Each `##` section is a project. A code block names its file after the language. On a `def` line,
+`# -> T` is the annotation to be written and `# skip: code` the reason to write none. A block
+marked `after` is the whole file as it must come out. `Run:` gives arguments for the command, and
+`Then:` Python that must pass afterwards.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+BLOCK = re.compile(r"^```\w+ (after )?(\S+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXPECTATION = re.compile(r"  # (-> .*|skip: [\w-]+)$")
+
+SECTIONS = [
+    pytest.param(section, id=f"{page.stem}: {section.splitlines()[0]}")
+    for page in sorted((Path(__file__).parent / "cases/manual").glob("*.md"))
+    for section in page.read_text().split("\n## ")[1:]
+]
+
+
+def set_up(project, section):
+    expected, outputs = {}, {}
+    for is_output, name, text in BLOCK.findall(section):
+        if is_output:
+            outputs[name] = text
+            continue
+        lines = text.splitlines()
+        for number, line in enumerate(lines, 1):
+            if found := EXPECTATION.search(line):
+                expected[name, number] = found[1]
+        project.write(name, "".join(EXPECTATION.sub("", line) + "\n" for line in lines).encode())
+    assert expected or outputs
+    arguments = re.search(r"^Run: `(.*)`", section, re.MULTILINE)
+    return expected, outputs, shlex.split(arguments[1]) if arguments else []
+
+
+def outcomes(report):
+    assert report["errors"] == []
+    found = {(each["path"], each["line"]): f"skip: {each['code']}" for each in report["skips"]}
+    return found | {(e["path"], e["line"]): f"-> {e['annotation']}" for e in report["edits"]}
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_example(project, section):
+    expected, outputs, arguments = set_up(project, section)
+
+    by_syntax = outcomes(project.report("--engine=syntax", "--check", *arguments))
+    found = outcomes(project.report(*arguments))
+
+    assert {place: found.get(place) for place in expected} == expected
+    assert {name: project.read(name) for name in outputs} == outputs
+    # The syntax engine may know less, but must not say anything else.
+    written = {place: text for place, text in by_syntax.items() if text.startswith("->")}
+    assert written == {place: found[place] for place in written}
+    assert project.report(*arguments)["edits"] == []
+    if then := re.search(r"^Then: `(.*)`", section, re.MULTILINE):
+        project.python(then[1])
+    else:
+        paths = (path.relative_to(project.root) for path in project.root.rglob("*.py"))
+        names = (".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths)
+        project.python("\n".join(f"import {name}" for name in sorted(names)))
