@@ -29,7 +29,9 @@ class Project:
         return [sys.executable, "-P", "-m", "truestub", "annotate", *arguments]
 
     def run(self, *arguments, **options):
-        environment = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+        environment = {
+            k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "CONDA_PREFIX")
+        }
         options = {"cwd": self.root, "env": environment, "text": True, **options}
         return subprocess.run(self.command(*arguments), capture_output=True, **options)
 

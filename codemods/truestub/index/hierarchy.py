@@ -182,7 +182,7 @@ class Hierarchy:
         """`Iterator[T]` for a class such as `map`, which has `__next__` but not that base."""
         owner, method = self.member(instance.cls, "__next__") or (None, None)
         item = self.annotations.returns(method) if isinstance(method, Function) else None
-        view = owner and self.as_base(instance, owner)
+        view = self.as_base(instance, owner) if owner else None
         if item is None or view is None:
             return None
         return self.annotations.instance("typing.Iterator", substitute(item, self.arguments(view)))

@@ -90,11 +90,11 @@ def _cut_bodies(data: bytes, keeps_unannotated: bool) -> tuple[bytes, dict[int, 
 
 
 def _body_end(data: bytes, start: int, margin: int) -> int:
-    for found in _BODY_END[margin].finditer(data, start):
-        end = found.start()
-        if data.count(b'"""', start, end) % 2 == 0 and data.count(b"'''", start, end) % 2 == 0:
-            return end
-    return start
+    """Where the indentation drops; `start` if that may be inside a string."""
+    found = _BODY_END[margin].search(data, start)
+    end = found.start() if found else start
+    is_closed = all(data.count(quotes, start, end) % 2 == 0 for quotes in (b'"""', b"'''"))
+    return end if is_closed else start
 
 
 def _outer_functions(block: list[ast.stmt]) -> Iterator[FunctionNode]:

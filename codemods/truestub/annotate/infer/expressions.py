@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
-from typing import Protocol
 
 from truestub.annotate.infer.calls import Calls
 from truestub.annotate.infer.operators import binary, unary
+from truestub.annotate.infer.oracle import PENDING, Oracle
 from truestub.annotate.infer.tidy import Tidy, definite
 from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.infer.variables import Variables
@@ -30,16 +30,10 @@ from truestub.index.types import (
     without,
 )
 
-PENDING = Unknown("the type checker has not answered yet")
+_CIRCULAR = Unknown("a value depends on itself")
 
 _SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
 _PLAIN_COMPARISONS = (*_SCALARS, "dict", "frozenset", "list", "set", "tuple")
-
-
-class Oracle(Protocol):
-    def ask(self, scope: Scope, node: ast.expr) -> Type | None:
-        """The expression's type, `PENDING`, or None if there will be no answer."""
-        ...
 
 
 class Evaluator:
@@ -75,8 +69,8 @@ class Evaluator:
     def own(self, scope: Scope, node: ast.expr) -> Type:
         """The exact type by our own analysis, or `Unknown`."""
         if node not in self._types:
-            self._types[node] = self.unknown(scope, node)  # Met again if the value needs itself.
-            self._types[node] = self._evaluate(scope, node) or self._types[node]
+            self._types[node] = _CIRCULAR
+            self._types[node] = self._evaluate(scope, node) or self.unknown(scope, node)
         return self._types[node]
 
     def unknown(self, scope: Scope, node: ast.expr) -> Unknown:
@@ -102,8 +96,9 @@ class Evaluator:
                     return instance("bool")
                 return unary(self.annotations, operator, self.own(scope, operand))
             case ast.BinOp(left, operator, right):
-                sides = self.own(scope, left), self.own(scope, right)
-                return binary(self.annotations, sides[0], operator, sides[1])
+                if isinstance(first := self.own(scope, left), Unknown):
+                    return None
+                return binary(self.annotations, first, operator, self.own(scope, right))
             case ast.Compare():
                 return instance("bool") if self._compares_plainly(scope, node) else None
             case ast.BoolOp():

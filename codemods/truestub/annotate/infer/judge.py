@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from truestub.annotate.infer.expressions import PENDING, Evaluator
 from truestub.annotate.infer.flow import Chance, exits, is_irrefutable
+from truestub.annotate.infer.oracle import PENDING
 from truestub.index.resolve import full_name
 from truestub.index.scopes import Class, Function
 from truestub.index.syntax import own_nodes, statements
@@ -20,6 +22,9 @@ from truestub.index.types import (
     first_unknown,
     is_instance_of,
 )
+
+if TYPE_CHECKING:
+    from truestub.annotate.infer.expressions import Evaluator
 
 _NEVER_SWALLOW = {"builtins.open", "_io.open", "tempfile.TemporaryDirectory"}
 
@@ -42,11 +47,15 @@ class TypedJudge:
             if exits(callee.function.node.body, None).returns and not callee.function.node.returns:
                 return Chance.YES  # Spares most callees a full inference.
             result = evaluator.own(function, call)
-        elif any(node.value for node in exits(function.node.body, None).returns):
+        elif self._returns_values:
             result = evaluator.type_of(function, call)
         else:
             result = evaluator.own(function, call)
         return Chance.NO if result is NEVER else Chance.UNKNOWN if result is PENDING else Chance.YES
+
+    @cached_property
+    def _returns_values(self) -> bool:
+        return any(node.value for node in exits(self._function.node.body, None).returns)
 
     def swallows(self, manager: ast.expr, is_async: bool) -> Chance:
         evaluator, function = self._evaluator, self._function

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from truestub.annotate.infer.flow import Chance, Judge
 from truestub.index.scopes import Scope
 from truestub.index.syntax import (
     Comprehension,
+    FunctionNode,
     dotted,
-    end_position,
     is_constant,
     position,
     statements,
@@ -32,33 +33,29 @@ _DEAD: State = frozenset()
 
 
 def reaching(
-    scope: Scope,
-    use: ast.expr,
-    binders: Collection[ast.AST],
-    never_returns: Callable[[ast.expr], bool],
-) -> list[Reach]:
-    """The values of the dotted name `use`, where `binders` are the statements that set it."""
-    tracer = _Tracer(scope.module.source, use, binders, never_returns)
+    scope: Scope, name: str, binders: Collection[ast.AST], judge: Judge | None
+) -> dict[ast.expr, list[Reach]]:
+    """The values at each use of a dotted name, where `binders` are the statements that set it."""
+    tracer = _Tracer(scope.module.source, name, binders, judge)
     tracer.block(scope.node.body, frozenset({Reach(None)}))
-    return sorted(tracer.found, key=lambda r: (position(r.origin) if r.origin else (0, 0), r[1:]))
+    return {use: sorted(state, key=_source_order) for use, state in tracer.found.items()}
+
+
+def _source_order(reach: Reach) -> tuple[object, ...]:
+    return (position(reach.origin) if reach.origin else (0, 0), reach[1:])
 
 
 class _Tracer:
     def __init__(
-        self,
-        source: Source,
-        use: ast.expr,
-        binders: Collection[ast.AST],
-        never_returns: Callable[[ast.expr], bool],
+        self, source: Source, name: str, binders: Collection[ast.AST], judge: Judge | None
     ) -> None:
         self._source = source
-        self._name = dotted(use) or ""
-        self._word = self._name.rpartition(".")[2].encode()
-        self._never_returns = never_returns
-        self._use = use
+        self._name = name
+        self._word = name.rpartition(".")[2].encode()
         self._binders = binders
+        self._judge = judge
         self._breaks = self._continues = _DEAD
-        self.found = _DEAD
+        self.found: dict[ast.expr, State] = {}
 
     def block(self, block: Sequence[ast.stmt], state: State) -> State:
         for node in block:
@@ -68,8 +65,9 @@ class _Tracer:
         return state
 
     def _statement(self, node: ast.stmt, state: State) -> State:
-        if isinstance(node, ast.Expr | ast.Assign) and node not in self._binders:
-            self._look(node, state)  # The commonest case, ahead of the slower `match`.
+        is_simple = isinstance(node, ast.Expr | ast.Assign)  # The commonest, ahead of `match`.
+        if is_simple and node not in self._binders:
+            self._look(node, state)
             return state
         match node:
             case ast.If(test, body, orelse):
@@ -86,8 +84,7 @@ class _Tracer:
                     self._look(item.context_expr, state)
                 entered = self._bound(node, state)
                 after = self.block(node.body, entered)
-                # A manager may swallow an error, and `suppress` is there to do so.
-                if not after or any("suppress" in ast.dump(item) for item in node.items):
+                if not after or self._swallows(node):
                     after |= entered | self._inside(node.body)
                 return after
             case ast.Try() | ast.TryStar():
@@ -114,9 +111,16 @@ class _Tracer:
 
     def _ends_in_exit(self, block: Sequence[ast.stmt]) -> bool:
         match block[-1]:
-            case ast.Expr(ast.Call() as call):
-                return end_position(call) < position(self._use) and self._never_returns(call)
+            case ast.Expr(ast.Call() as call) if self._judge:
+                return self._judge.call_returns(call) is Chance.NO
         return False
+
+    def _swallows(self, node: ast.With | ast.AsyncWith) -> bool:
+        """As in a type checker, a manager of unknown type is taken to let errors through."""
+        judge, is_async = self._judge, isinstance(node, ast.AsyncWith)
+        if judge is None or not self._inside(node.body):
+            return False
+        return any(judge.swallows(each.context_expr, is_async) is Chance.YES for each in node.items)
 
     def _loop(self, node: ast.While | ast.For | ast.AsyncFor, state: State) -> State:
         outer = self._breaks, self._continues
@@ -144,7 +148,10 @@ class _Tracer:
         for handler in node.handlers:
             after |= self.block(handler.body, interrupted)
         if node.finalbody:
-            self.block(node.finalbody, interrupted | self._inside([node]))
+            # It also runs on the way out by `break` or `continue`, and what it sets goes along.
+            last = self.block(node.finalbody, interrupted | self._inside([node]))
+            self._breaks |= last if self._breaks else _DEAD
+            self._continues |= last if self._continues else _DEAD
         return self.block(node.finalbody, after)
 
     def _bound(self, node: ast.stmt, state: State) -> State:
@@ -154,11 +161,10 @@ class _Tracer:
         return frozenset(Reach(node) for node in statements(block) if node in self._binders)
 
     def _look(self, node: ast.stmt | ast.expr, state: State) -> None:
-        """Record the state at the use, if it is inside `node`."""
-        use = self._use
-        if node is use:
-            self.found |= state
-        elif not (position(node) <= position(use) and end_position(use) <= end_position(node)):
+        """Record the state at each use inside `node`."""
+        if isinstance(node, ast.Name | ast.Attribute) and dotted(node) == self._name:
+            self.found[node] = self.found.get(node, _DEAD) | state
+        elif isinstance(node, FunctionNode | ast.ClassDef) or not self._may_mention(node):
             pass
         elif isinstance(node, ast.IfExp):
             yes, no = self._test(node.test, state)
@@ -209,7 +215,9 @@ class _Tracer:
             )
         return state, state
 
+    def _may_mention(self, node: ast.stmt | ast.expr) -> bool:
+        source = self._source
+        return source.data.find(self._word, source.start(node), source.end(node)) >= 0
+
     def _mentions(self, node: ast.expr) -> bool:
-        if self._word not in self._source.segment(node):
-            return False
-        return any(dotted(part) == self._name for part in ast.walk(node))
+        return self._may_mention(node) and any(dotted(n) == self._name for n in ast.walk(node))

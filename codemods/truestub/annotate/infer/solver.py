@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from truestub.annotate.infer.bodies import body_type
-from truestub.annotate.infer.expressions import Evaluator, Oracle
+from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.infer.oracle import Oracle
 from truestub.annotate.infer.overrides import Relatives
 from truestub.annotate.infer.tidy import Tidy
 from truestub.annotate.infer.traits import TraitReader
@@ -94,6 +95,8 @@ class Solver:
     def decide(self, function: Function) -> Verdict:
         if function in self._verdicts:
             return self._verdicts[function]
+        if len(self._active) >= _MAX_DEPTH:
+            return Verdict(Unknown("the chain of calls behind it is too long"))
         verdict = self._decide(function)
         if not _is_open(verdict.type):
             self._verdicts[function] = verdict
@@ -132,8 +135,6 @@ class Solver:
             return Recursive(function)
         if self._traits(function).is_placeholder:
             return NEVER
-        if len(self._active) >= _MAX_DEPTH:
-            return Unknown("the chain of calls behind it is too long")
         self._active.add(function)
         try:
             type_ = body_type(self.evaluator, function)

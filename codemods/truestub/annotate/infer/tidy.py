@@ -162,7 +162,9 @@ class Tidy:
         if isinstance(type_, SelfType) and not self._allows_self(type_.cls, function):
             type_ = self.hierarchy.own_instance(type_.cls)
         if isinstance(type_, Instance) and not self._has_name(type_.cls, function):
-            for base in filter(None, (*self.hierarchy.ancestors(type_), self.hierarchy.as_iterator(type_))):
+            for base in filter(
+                None, (*self.hierarchy.ancestors(type_), self.hierarchy.as_iterator(type_))
+            ):
                 if base.cls.fullname not in _NOT_INTERFACES and self._has_name(base.cls, function):
                     return self._nameable(base, function)
             return Unknown(f"`{type_.cls.qualname}` cannot be named here", "unnameable")

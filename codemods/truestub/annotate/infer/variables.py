@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from truestub.annotate.infer.calls import Callee
 from truestub.annotate.infer.containers import Containers, is_fresh_container
+from truestub.annotate.infer.judge import TypedJudge
 from truestub.annotate.infer.operators import binary
 from truestub.annotate.infer.reaching import Reach, reaching
 from truestub.annotate.infer.writes import Slot, Slots
@@ -44,6 +45,7 @@ class Variables:
         self._slots = Slots(evaluator.hierarchy, evaluator.traits)
         self._containers = Containers(evaluator)
         self._types: dict[Slot, Type] = {}
+        self._traces: dict[tuple[Scope, str], dict[ast.expr, list[Reach]]] = {}
         self.hidden: set[ast.expr] = set()  # Names that a comprehension binds.
 
     def read(self, scope: Scope, node: ast.Name | ast.Attribute) -> Type | None:
@@ -76,7 +78,8 @@ class Variables:
         if not self._traits(callee.function).is_property:
             return calls.as_value(callee)
         value = calls.invoke(callee)
-        return value and union(self._narrowed(value, r) for r in self._reaches(scope, node, ()))
+        reaches = self._reaches(scope, node, ())
+        return union(self._narrowed(value, each) for each in reaches) if value and reaches else None
 
     def slot(self, scope: Scope, node: ast.Name | ast.Attribute) -> Slot | None:
         """The variable or attribute that an expression reads."""
@@ -159,7 +162,7 @@ class Variables:
             if reach.origin is None and is_local:
                 entry = [write for write in here if write.kind is Kind.PARAMETER]
                 value = self._written(slot, entry[0]) if entry else NEVER
-            elif reach.origin is None:
+            elif reach.origin is None or reach.origin not in assigned:
                 value = general()
             else:
                 value = self._assigned(
@@ -187,11 +190,11 @@ class Variables:
         is_receiver = isinstance(scope, Function) and name == self._traits.receiver(scope)
         if name is None or (is_receiver and not binders):
             return [Reach(None)]
-        if not binders and isinstance(scope, Function) and scope.text.count(name.encode()) == 1:
-            return [Reach(None)]
-        return reaching(
-            scope, node, binders, lambda call: self._evaluator.own(scope, call) is NEVER
-        )
+        if (scope, name) not in self._traces:
+            self._traces[scope, name] = {}  # Judging a call may ask about the same name.
+            judge = TypedJudge(self._evaluator, scope) if isinstance(scope, Function) else None
+            self._traces[scope, name] = reaching(scope, name, binders, judge)
+        return self._traces[scope, name].get(node, [])
 
     def _narrowed(self, type_: Type, reach: Reach) -> Type:
         if reach.not_none:

@@ -10,7 +10,7 @@ import ast
 from collections.abc import Iterator
 
 from truestub.annotate.infer.expressions import Evaluator
-from truestub.index.resolve import Variable, definitions, full_name
+from truestub.index.resolve import definitions
 from truestub.index.scopes import Binding, Class, Function, Scope
 from truestub.index.syntax import dotted, own_nodes
 from truestub.index.types import ANY, TypeVariable, alternatives, first_unknown, walk

@@ -12,7 +12,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from truestub.annotate.infer.expressions import PENDING, Evaluator
+from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.infer.oracle import PENDING
 from truestub.annotate.pyrefly.display import parse_display
 from truestub.annotate.pyrefly.doubts import doubtful_inputs
 from truestub.annotate.pyrefly.process import find_executable, reveal

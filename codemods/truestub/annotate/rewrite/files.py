@@ -82,7 +82,7 @@ class FileEdits:
         pragma = rest if is_comment and _PRAGMA.search(rest) else ""
         comment = rest if is_comment and not pragma else ""
         width = len((code + comment).expandtabs(4))
-        is_pushed = width <= self.style.line_length < width + len(plain.text)
+        is_pushed = len(code.expandtabs(4)) <= self.style.line_length < width + len(plain.text)
         if not wraps or not is_pushed or "fmt:" in pragma or self._is_unformatted(start):
             return plain
         # Imported late: libcst takes a fifth of a second to load, and many runs wrap nothing.
