@@ -23,8 +23,10 @@ from recover import importable
 TESTS = {
     "networkx": ["classes", "generators", "readwrite", "utils", "tests", "algorithms/tree"],
     "sympy": ["logic", "sets", "printing/tests/test_str.py", "core/tests/test_basic.py"],
-    "tornado": [f"test/{name}_test.py" for name in ("escape", "template", "httputil", "locks")]
-    + [f"test/{name}_test.py" for name in ("queues", "gen", "options", "util", "web", "locale")],
+    "joblib": [f"test/test_{name}.py" for name in ("disk", "func_inspect", "hashing", "memory")],
+    "mpmath": [
+        f"tests/test_{name}.py" for name in ("basic_ops", "convert", "interval", "matrices")
+    ],
 }
 
 

@@ -88,8 +88,8 @@ class Planner:
 
     def solve(self, jobs: int, progress: Progress) -> list[FilePlan]:
         """Make passes until nothing more is learnt, so that a second run has nothing to add."""
+        solver, is_fresh = self._solver(), True
         for number in itertools.count(1):
-            solver = Solver(self._tidy, self._traits, self._relatives, self._written, self._oracle)
             # The guards need no types, so they can run beside the first pass.
             guarding = [] if number > 1 else [self._open]
             with mapped(self._clear, guarding, workers=jobs - 1) as cleared:
@@ -97,21 +97,30 @@ class Planner:
                 verdicts = {function: _decide(solver, function) for function in functions}
                 for clearances in cleared:
                     self._clearances.update(zip(self._open, clearances, strict=True))
-            decided = {
-                f: verdict.type for f, verdict in verdicts.items() if self._accept(f, verdict)
-            }
+            decided = {f: each.type for f, each in verdicts.items() if self._accept(f, each)}
             self._written.update(decided)
             self._open = [
                 f for f in self._open if f not in decided and not self._clearances[f].objection
             ]
-            has_answers = False
-            if self._oracle and self._open:
+            if not self._open:
+                break
+            answered: set[Function] = set()
+            if self._oracle:
                 progress.show(f"Pass {number}: asking pyrefly")
                 self._oracle.annotated(decided)
-                has_answers = self._oracle.refresh(solver.evaluator, self._splices)
-            if not self._open or not (decided or has_answers):
+                answered = self._oracle.refresh(solver.evaluator, self._splices)
+            if decided or answered:
+                solver.evaluator.memo.forget((*decided, *answered))
+                is_fresh = False
+            elif is_fresh:
                 break
+            else:
+                # Among values that depend on each other, order matters. End as a new run begins.
+                solver, is_fresh = self._solver(), True
         return list(self._plans.values())
+
+    def _solver(self) -> Solver:
+        return Solver(self._tidy, self._traits, self._relatives, self._written, self._oracle)
 
     def _clear(self, functions: Sequence[Function]) -> list[Clearance]:
         return clear(functions, self._readers, self._torchscript)

@@ -186,6 +186,8 @@ def walk(type_: Type) -> Iterator[Type]:
 
 
 def first_unknown(type_: Type) -> Unknown | None:
+    if isinstance(type_, Unknown | Special):  # The commonest cases, and this is called often.
+        return type_ if isinstance(type_, Unknown) else None
     return next((part for part in walk(type_) if isinstance(part, Unknown)), None)
 
 

@@ -6,12 +6,13 @@ import ast
 from collections.abc import Callable, Iterable
 
 from truestub.annotate.infer.calls import Calls
+from truestub.annotate.infer.memo import Memo
 from truestub.annotate.infer.operators import binary, unary
 from truestub.annotate.infer.oracle import PENDING, Oracle
 from truestub.annotate.infer.tidy import Tidy, definite
 from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.infer.variables import Variables
-from truestub.index.scopes import Function, Scope
+from truestub.index.scopes import Binding, Function, Kind, Scope
 from truestub.index.syntax import Comprehension
 from truestub.index.types import (
     ANY,
@@ -30,7 +31,7 @@ from truestub.index.types import (
     without,
 )
 
-_CIRCULAR = Unknown("a value depends on itself")
+_CIRCULAR: Type = Unknown("a value depends on itself")
 
 _SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
 _PLAIN_COMPARISONS = (*_SCALARS, "dict", "frozenset", "list", "set", "tuple")
@@ -50,28 +51,47 @@ class Evaluator:
         self.index = self.hierarchy.index
         self.traits = traits
         self.result = result
+        self.memo = Memo()
         self.calls = Calls(self)
         self.variables = Variables(self)
         self._oracle = oracle
-        self._types: dict[ast.expr, Type] = {}
 
     def type_of(self, scope: Scope, node: ast.expr) -> Type:
         """Not for a test or a receiver: the oracle's probe there would stop its narrowing."""
         own = self.own(scope, node)
         is_settled = first_unknown(own) is None and ANY not in alternatives(own)
-        if is_settled or self._oracle is None or _is_composed(node):
+        if (
+            is_settled
+            or self._oracle is None
+            or _is_composed(node)
+            or self._is_hopeless(scope, node)
+        ):
             return own
         answer = self._oracle.ask(scope, node)
         if answer is None or (answer is not PENDING and first_unknown(answer)):
             return own
         return answer
 
+    def _is_hopeless(self, scope: Scope, node: ast.expr) -> bool:
+        """Whether it starts from an untyped, untested parameter, as `x.items()[0]` may."""
+        while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+            node = node.func if isinstance(node, ast.Call) else node.value
+        if not isinstance(node, ast.Name) or not isinstance(scope, Function):
+            return False
+        match scope.names.bindings.get(node.id):
+            case [Binding(kind=Kind.PARAMETER, annotation=None)] if (
+                node not in self.variables.hidden
+            ):
+                text = scope.text
+                is_tested = b"isinstance" in text or b"type(" in text or b"match " in text
+                return not is_tested and isinstance(self.own(scope, node), Unknown)
+        return False
+
     def own(self, scope: Scope, node: ast.expr) -> Type:
         """The exact type by our own analysis, or `Unknown`."""
-        if node not in self._types:
-            self._types[node] = _CIRCULAR
-            self._types[node] = self._evaluate(scope, node) or self.unknown(scope, node)
-        return self._types[node]
+        return self.memo.get(
+            scope, node, lambda: self._evaluate(scope, node) or self.unknown(scope, node), _CIRCULAR
+        )
 
     def unknown(self, scope: Scope, node: ast.expr) -> Unknown:
         source = scope.module.source
@@ -146,7 +166,7 @@ class Evaluator:
                 item = self.item_of(self.own(scope, each.iter))
             for name in ast.walk(node):
                 if isinstance(name, ast.Name) and name.id in targets:
-                    self._types[name] = item or self.unknown(scope, name)
+                    self.memo.table(scope)[name] = item or self.unknown(scope, name)
                     self.variables.hidden.add(name)
 
     def _elements(self, scope: Scope, items: Iterable[ast.expr]) -> Type:

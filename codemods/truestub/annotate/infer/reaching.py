@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import sys
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from truestub.annotate.infer.flow import Chance, Judge
-from truestub.index.scopes import Scope
+from truestub.index.scopes import Module, Scope
 from truestub.index.syntax import (
     Comprehension,
     FunctionNode,
@@ -16,8 +18,9 @@ from truestub.index.syntax import (
     position,
     statements,
 )
-from truestub.source import Source
+from truestub.source import occurrences
 
+_STRAIGHT = (ast.Expr, ast.Assign, ast.AugAssign)
 _CLASS_TESTS = {"isinstance", "issubclass", "callable", "type"}
 
 
@@ -32,13 +35,24 @@ State = frozenset[Reach]
 _DEAD: State = frozenset()
 
 
-def reaching(
-    scope: Scope, name: str, binders: Collection[ast.AST], judge: Judge | None
-) -> dict[ast.expr, list[Reach]]:
+class Trace(NamedTuple):
+    uses: dict[ast.expr, list[Reach]]
+    needed_types: bool  # If not, it holds for good.
+
+
+def reaching(scope: Scope, name: str, binders: Collection[ast.AST], judge: Judge | None) -> Trace:
     """The values at each use of a dotted name, where `binders` are the statements that set it."""
-    tracer = _Tracer(scope.module.source, name, binders, judge)
+    tracer = _Tracer(name, _lines_with(scope, name.rpartition(".")[2]), binders, judge)
     tracer.block(scope.node.body, frozenset({Reach(None)}))
-    return {use: sorted(state, key=_source_order) for use, state in tracer.found.items()}
+    uses = {use: sorted(state, key=_source_order) for use, state in tracer.found.items()}
+    return Trace(uses, tracer.has_judged)
+
+
+def _lines_with(scope: Scope, word: str) -> list[int]:
+    source = scope.module.source
+    start = 0 if isinstance(scope, Module) else source.start(scope.node)
+    text = source.data if isinstance(scope, Module) else source.segment(scope.node)
+    return [source.line_at(start + end - 1) for end in occurrences(text, word.encode())]
 
 
 def _source_order(reach: Reach) -> tuple[object, ...]:
@@ -47,15 +61,15 @@ def _source_order(reach: Reach) -> tuple[object, ...]:
 
 class _Tracer:
     def __init__(
-        self, source: Source, name: str, binders: Collection[ast.AST], judge: Judge | None
+        self, name: str, lines: list[int], binders: Collection[ast.AST], judge: Judge | None
     ) -> None:
-        self._source = source
         self._name = name
-        self._word = name.rpartition(".")[2].encode()
+        self._lines = [*lines, sys.maxsize]
         self._binders = binders
         self._judge = judge
         self._breaks = self._continues = _DEAD
         self.found: dict[ast.expr, State] = {}
+        self.has_judged = False
 
     def block(self, block: Sequence[ast.stmt], state: State) -> State:
         for node in block:
@@ -65,9 +79,7 @@ class _Tracer:
         return state
 
     def _statement(self, node: ast.stmt, state: State) -> State:
-        is_simple = isinstance(node, ast.Expr | ast.Assign)  # The commonest, ahead of `match`.
-        if is_simple and node not in self._binders:
-            self._look(node, state)
+        if isinstance(node, _STRAIGHT) and not self._may_mention(node):
             return state
         match node:
             case ast.If(test, body, orelse):
@@ -112,6 +124,7 @@ class _Tracer:
     def _ends_in_exit(self, block: Sequence[ast.stmt]) -> bool:
         match block[-1]:
             case ast.Expr(ast.Call() as call) if self._judge:
+                self.has_judged = True
                 return self._judge.call_returns(call) is Chance.NO
         return False
 
@@ -120,6 +133,7 @@ class _Tracer:
         judge, is_async = self._judge, isinstance(node, ast.AsyncWith)
         if judge is None or not self._inside(node.body):
             return False
+        self.has_judged = True
         return any(judge.swallows(each.context_expr, is_async) is Chance.YES for each in node.items)
 
     def _loop(self, node: ast.While | ast.For | ast.AsyncFor, state: State) -> State:
@@ -186,6 +200,8 @@ class _Tracer:
 
     def _test(self, test: ast.expr, state: State) -> tuple[State, State]:
         """The states in which a test is true, and false."""
+        if not self._may_mention(test):
+            return state, state
         match test:
             case ast.UnaryOp(ast.Not(), operand):
                 yes, no = self._test(operand, state)
@@ -216,8 +232,7 @@ class _Tracer:
         return state, state
 
     def _may_mention(self, node: ast.stmt | ast.expr) -> bool:
-        source = self._source
-        return source.data.find(self._word, source.start(node), source.end(node)) >= 0
+        return self._lines[bisect_left(self._lines, node.lineno)] <= (node.end_lineno or 0)
 
     def _mentions(self, node: ast.expr) -> bool:
         return self._may_mention(node) and any(dotted(n) == self._name for n in ast.walk(node))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from truestub.annotate.infer.bodies import body_type
@@ -50,6 +51,7 @@ _PROCEDURES = {
     *("__init__", "__init_subclass__", "__post_init__", "__del__", "__set_name__", "__setstate__"),
     *("__set__", "__setattr__", "__setitem__", "__delete__", "__delattr__", "__delitem__"),
 }
+FIXED_BY_CONVENTION = frozenset((*_ENFORCED, *_PROCEDURES))
 _EXITS = ("__exit__", "__aexit__")
 # Deeper chains of calls would overflow the stack. The next pass starts from further down.
 _MAX_DEPTH = 30
@@ -64,7 +66,7 @@ class Verdict(NamedTuple):
 
 
 class Solver:
-    """One pass over a project. `written` holds the annotations that earlier passes decided."""
+    """`written` holds the annotations decided so far. Tell `evaluator.memo` when it grows."""
 
     def __init__(
         self,
@@ -81,25 +83,28 @@ class Solver:
         self._traits = traits
         self._relatives = relatives
         self._written = written
-        self._bodies: dict[Function, Type] = {}
+        self._memo = self.evaluator.memo
         self._active: set[Function] = set()
-        self._verdicts: dict[Function, Verdict] = {}
 
     def result(self, function: Function) -> Type:
         """The function's annotation, present or to come."""
         return self._declared(function) or self.decide(function).type
 
     def _declared(self, function: Function) -> Type | None:
-        return self._annotations.returns(function) or self._written.get(function)
+        if declared := self._annotations.returns(function):
+            return declared
+        self._memo.table(function)  # Whoever asks must hear of it if it gets written.
+        return self._written.get(function)
 
     def decide(self, function: Function) -> Verdict:
-        if function in self._verdicts:
-            return self._verdicts[function]
-        if len(self._active) >= _MAX_DEPTH:
-            return Verdict(Unknown("the chain of calls behind it is too long"))
-        verdict = self._decide(function)
-        if not _is_open(verdict.type):
-            self._verdicts[function] = verdict
+        known = self._memo.table(function)
+        verdict: Verdict | None = known.get("verdict")
+        if verdict is None:
+            if len(self._active) >= _MAX_DEPTH:
+                return Verdict(Unknown("the chain of calls behind it is too long"))
+            verdict = self._memo.run(function, partial(self._decide, function))
+            if not _is_open(verdict.type):
+                known["verdict"] = verdict
         return verdict
 
     def _decide(self, function: Function) -> Verdict:
@@ -129,20 +134,22 @@ class Solver:
 
     def _body(self, function: Function) -> Type:
         """What the body contributes. A placeholder contributes nothing."""
-        if function in self._bodies:
-            return self._bodies[function]
+        known = self._memo.table(function)
+        type_: Type | None = known.get("body")
+        if type_ is not None:
+            return type_
         if function in self._active:
             return Recursive(function)
         if self._traits(function).is_placeholder:
             return NEVER
         self._active.add(function)
         try:
-            type_ = body_type(self.evaluator, function)
+            type_ = self._memo.run(function, partial(body_type, self.evaluator, function))
         finally:
             self._active.remove(function)
         if function.name.startswith("__") and function.name.endswith("__"):
             type_ = without(type_, NOT_IMPLEMENTED)
-        self._bodies[function] = type_
+        known["body"] = type_
         return type_
 
     def _closed(self, type_: Type, function: Function) -> Type:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from truestub.annotate.infer.calls import Callee
 from truestub.annotate.infer.containers import Containers, is_fresh_container
 from truestub.annotate.infer.judge import TypedJudge
 from truestub.annotate.infer.operators import binary
-from truestub.annotate.infer.reaching import Reach, reaching
+from truestub.annotate.infer.reaching import Reach, Trace, reaching
 from truestub.annotate.infer.writes import Slot, Slots
 from truestub.index.resolve import Variable, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
@@ -44,8 +45,8 @@ class Variables:
         self._traits = evaluator.traits
         self._slots = Slots(evaluator.hierarchy, evaluator.traits)
         self._containers = Containers(evaluator)
-        self._types: dict[Slot, Type] = {}
-        self._traces: dict[tuple[Scope, str], dict[ast.expr, list[Reach]]] = {}
+        self._memo = evaluator.memo
+        self._traces: dict[tuple[Scope, str], Trace] = {}
         self.hidden: set[ast.expr] = set()  # Names that a comprehension binds.
 
     def read(self, scope: Scope, node: ast.Name | ast.Attribute) -> Type | None:
@@ -116,6 +117,9 @@ class Variables:
 
     def is_doubtful(self, slot: Slot) -> bool:
         """Whether a type checker, which goes by a variable's first value, may be wrong about it."""
+        return self._memo.get(slot, "doubt", partial(self._is_doubtful, slot), meanwhile=True)
+
+    def _is_doubtful(self, slot: Slot) -> bool:
         if declared := slot.declaration:
             return self._has_implicit_none(declared)
         if slot.home.module.is_stub:
@@ -157,17 +161,21 @@ class Variables:
                 return seen or self._evaluator.unknown(scope, node)
             return type_
 
+        def on_entry() -> Type:
+            if not is_local:
+                return general()
+            entry = [write for write in here if write.kind is Kind.PARAMETER]
+            return self._written(slot, entry[0]) if entry else NEVER
+
+        if not assigned and isinstance(on_entry(), Unknown):
+            return None  # Spares the trace, as for most parameters of untyped code.
         types = []
         for reach in self._reaches(scope, node, tuple(assigned)):
-            if reach.origin is None and is_local:
-                entry = [write for write in here if write.kind is Kind.PARAMETER]
-                value = self._written(slot, entry[0]) if entry else NEVER
-            elif reach.origin is None or reach.origin not in assigned:
-                value = general()
+            if reach.origin is None or reach.origin not in assigned:
+                value = on_entry()
             else:
-                value = self._assigned(
-                    slot, assigned[reach.origin], general() if declared else None
-                )
+                write = assigned[reach.origin]
+                value = self._assigned(slot, write, general() if declared else None)
             types.append(self._narrowed(value, reach))
         type_ = union(types)
         return None if type_ is NEVER or isinstance(type_, Unknown) else type_
@@ -190,11 +198,14 @@ class Variables:
         is_receiver = isinstance(scope, Function) and name == self._traits.receiver(scope)
         if name is None or (is_receiver and not binders):
             return [Reach(None)]
-        if (scope, name) not in self._traces:
-            self._traces[scope, name] = {}  # Judging a call may ask about the same name.
+        trace = self._traces.get((scope, name))
+        if trace is None:
             judge = TypedJudge(self._evaluator, scope) if isinstance(scope, Function) else None
-            self._traces[scope, name] = reaching(scope, name, binders, judge)
-        return self._traces[scope, name].get(node, [])
+            follow = partial(reaching, scope, name, binders, judge)
+            trace = self._memo.get(scope, ("trace", name), follow, Trace({}, needed_types=True))
+            if not trace.needed_types:
+                self._traces[scope, name] = trace
+        return trace.uses.get(node, [])
 
     def _narrowed(self, type_: Type, reach: Reach) -> Type:
         if reach.not_none:
@@ -205,10 +216,8 @@ class Variables:
 
     def _slot_type(self, slot: Slot) -> Type:
         """The type that a variable can have anywhere."""
-        if slot not in self._types:
-            self._types[slot] = Unknown(f"the type of `{slot.name}` depends on itself")
-            self._types[slot] = self._join_writes(slot)
-        return self._types[slot]
+        circular: Type = Unknown(f"the type of `{slot.name}` depends on itself")
+        return self._memo.get(slot, "type", partial(self._join_writes, slot), circular)
 
     def _join_writes(self, slot: Slot) -> Type:
         unknown = Unknown(f"the type of `{slot.name}` is unknown")

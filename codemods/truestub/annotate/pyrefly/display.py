@@ -35,6 +35,8 @@ class _UnreadableError(Exception):
 
 def parse_display(text: str, scope: Scope, annotations: Annotations) -> Type:
     """The type that `reveal_type` showed for an expression in `scope`."""
+    if text == "Unknown":  # By far the commonest.
+        return _UNKNOWN
     parser = _Parser(text, scope, annotations)
     try:
         type_ = parser.union()

@@ -8,24 +8,32 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Binding, Class, Function, Scope
-from truestub.index.syntax import dotted, own_nodes
+from truestub.index.syntax import Comprehension, dotted, own_nodes
 from truestub.index.types import ANY, TypeVariable, alternatives, first_unknown, walk
 
 _PLATFORM_WORDS = (b"platform", b"version_info", b"os.name", b"TYPE_CHECKING")
 
 
 def doubtful_inputs(evaluator: Evaluator, function: Function, node: ast.expr) -> set[ast.expr]:
-    doubts = set(_platform_tests(function))
+    find = partial(_find, evaluator, function, node)
+    return evaluator.memo.get(function, (node, "doubts"), find, meanwhile=set[ast.expr]())
+
+
+def _find(evaluator: Evaluator, function: Function, node: ast.expr) -> set[ast.expr]:
+    doubts: set[ast.expr] = set()
     seen: set[Binding] = set()
     pending: list[tuple[Scope, ast.AST]] = [(function, node)]
     for scope, part in pending:
-        if isinstance(part, ast.JoinedStr):
+        if isinstance(part, ast.JoinedStr | ast.Constant | ast.expr_context):
             continue
-        if isinstance(part, ast.Call) and _hides_unknown_argument(evaluator, scope, part):
+        if isinstance(part, Comprehension):
+            evaluator.own(scope, part)  # Tells its targets from the function's variables.
+        elif isinstance(part, ast.Call) and _hides_unknown_argument(evaluator, scope, part):
             doubts.add(part.func)
         elif isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Load):
             slot = evaluator.variables.slot(scope, part)
@@ -35,12 +43,13 @@ def doubtful_inputs(evaluator: Evaluator, function: Function, node: ast.expr) ->
             for write in slot.writes if slot and isinstance(slot.home, Function) else ():
                 if write not in seen and write.annotation is None:
                     seen.add(write)
-                    pending += ((write.scope, source) for source in _sources(write))
+                    pending += ((write.scope, source) for source in sources(write))
         pending += ((scope, child) for child in ast.iter_child_nodes(part))
     return doubts
 
 
-def _sources(write: Binding) -> list[ast.expr]:
+def sources(write: Binding) -> list[ast.expr]:
+    """The expressions from which a statement takes the value that it binds."""
     match write.node:
         case ast.Assign(value=value) | ast.AugAssign(value=value) | ast.NamedExpr(value=value):
             return [value]
@@ -51,7 +60,8 @@ def _sources(write: Binding) -> list[ast.expr]:
     return []
 
 
-def _platform_tests(function: Function) -> Iterator[ast.expr]:
+def platform_tests(function: Function) -> Iterator[ast.expr]:
+    """The tests that would let pyrefly drop a branch which runs elsewhere."""
     if not any(word in function.text for word in _PLATFORM_WORDS):
         return
     for node in own_nodes(function.node.body):

@@ -7,32 +7,32 @@ sees only annotations: the authors', and those that earlier passes decided.
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.oracle import PENDING
 from truestub.annotate.pyrefly.display import parse_display
-from truestub.annotate.pyrefly.doubts import doubtful_inputs
+from truestub.annotate.pyrefly.doubts import doubtful_inputs, platform_tests
 from truestub.annotate.pyrefly.process import find_executable, reveal
 from truestub.annotate.pyrefly.scratch import Mirror, probed_text
+from truestub.annotate.pyrefly.staleness import Staleness
 from truestub.index.annotations import Annotations
 from truestub.index.layout import Origin
-from truestub.index.scopes import Function, Module, Scope, enclosing
-from truestub.index.survey import words
-from truestub.index.types import Type, Unknown, first_unknown
+from truestub.index.scopes import Function, Module, Scope
+from truestub.index.types import NEVER, Type, Unknown, first_unknown, union
 from truestub.source import Splice
-
-_ASSIGNMENT = re.compile(r"([\w., ()]+)=(?!=)")
 
 
 @dataclass(eq=False)
 class _Probe:
+    """One question. Most have no answer, so doubts are looked for only once there is one."""
+
     function: Function
     node: ast.expr
     answer: Type = PENDING
+    unchecked: Type | None = None  # What pyrefly said with no input put in doubt.
     doubts: set[ast.expr] = field(default_factory=set)
     is_stale: bool = True
 
@@ -47,7 +47,8 @@ class PyreflyOracle:
         self._top = layout.base(layout.root)
         self._mirror = Mirror(self._top, folder / "no-module")
         self._probes: dict[ast.expr, _Probe] = {}
-        self._asked: dict[_Probe, None] = {}
+        self._unknown: list[_Probe] = []
+        self._staleness = Staleness()
         self._outdated: set[Module] = set()
 
     def ask(self, scope: Scope, node: ast.expr) -> Type | None:
@@ -58,76 +59,83 @@ class PyreflyOracle:
             return None
         if node not in self._probes:
             self._probes[node] = _Probe(scope, node)
-        self._asked[self._probes[node]] = None
+            self._unknown.append(self._probes[node])
         return self._probes[node].answer
 
-    def annotated(self, functions: Collection[Function]) -> None:
+    def annotated(self, written: Mapping[Function, Type]) -> None:
         """Take note of new annotations, which may turn unknown answers into known ones."""
-        self._outdated.update(function.module for function in functions)
-        unknown = [p for p in self._probes.values() if not p.is_stale and first_unknown(p.answer)]
-        if not unknown:
-            return
-        modules = {probe.function.module for probe in unknown}
-        names = set[bytes]().union(*(_carriers(function, modules) for function in functions))
-        special = (
-            each for each in functions if each.name.startswith("__") and each.name != "__init__"
+        self._outdated.update(function.module for function in written)
+        answered = [probe for probe in self._unknown if not probe.is_stale]
+        affected = self._staleness.affected(
+            [(each.function, each.node) for each in answered], written
         )
-        classes = {each.owner.name.encode() for each in special if each.owner}
-        for probe in unknown:
-            outermost = [each for each in enclosing(probe.function) if isinstance(each, Function)][
-                -1
-            ]
-            probe.is_stale = not names.isdisjoint(words(outermost.text))
-            # A special method is called without being named, wherever its class may turn up.
-            probe.is_stale |= any(name in outermost.module.source.data for name in classes)
+        for probe in answered:
+            probe.is_stale = (probe.function, probe.node) in affected
 
-    def refresh(self, evaluator: Evaluator, edits: Callable[[Module], Sequence[Splice]]) -> bool:
-        """Answer what the last pass asked. False if no answer has changed."""
-        due = self._due(evaluator)
-        if not due:
-            return False
-        for module in self._outdated - due.keys():
+    def refresh(
+        self, evaluator: Evaluator, edits: Callable[[Module], Sequence[Splice]]
+    ) -> set[Function]:
+        """Answer the open questions, and give the functions in which an answer has changed."""
+        changed = self._vet(evaluator)
+        if not changed and (due := [probe for probe in self._unknown if probe.is_stale]):
+            for probe, answer in self._reveal(due, edits).items():
+                probe.is_stale = False
+                if not first_unknown(answer) and not probe.doubts:
+                    probe.unchecked = answer
+                elif not first_unknown(answer) or probe.answer is PENDING:
+                    probe.answer = answer
+                    changed.add(probe.function)
+            changed |= self._vet(evaluator)
+            # A probe that is to be asked again with its doubts must keep the passes going.
+            changed.update(probe.function for probe in due if probe.is_stale)
+        return changed
+
+    def _vet(self, evaluator: Evaluator) -> set[Function]:
+        """Accept the answers that rest on nothing doubtful, and mark the others for a new try."""
+        changed = set()
+        for probe in self._unknown:  # Looking for doubts can ask more, which lengthens the list.
+            if probe.unchecked is None or not first_unknown(probe.answer):
+                continue
+            try:
+                doubts = doubtful_inputs(evaluator, probe.function, probe.node)
+            except RecursionError:
+                probe.unchecked, doubts = Unknown("its expressions nest too deeply"), set()
+            if not doubts:
+                probe.answer, probe.unchecked = probe.unchecked, None
+                changed.add(probe.function)
+            elif doubts != probe.doubts:
+                probe.doubts, probe.is_stale = doubts, True
+        self._unknown = [probe for probe in self._unknown if first_unknown(probe.answer)]
+        return changed
+
+    def _reveal(
+        self, due: list[_Probe], edits: Callable[[Module], Sequence[Splice]]
+    ) -> dict[_Probe, Type]:
+        by_module: dict[Module, list[_Probe]] = {}
+        for probe in due:
+            by_module.setdefault(probe.function.module, []).append(probe)
+        for module in self._outdated - by_module.keys():
             self._mirror.write(module.path, probed_text(module, edits(module), (), ())[0])
-        self._outdated.clear()
+        self._outdated = set(by_module)  # Their renamed inputs must not outlive this batch.
         places: dict[tuple[Path, int], _Probe] = {}
-        for module, probes in due.items():
-            sites = [(probe.function, probe.node) for probe in probes]
+        for module, probes in by_module.items():
             doubts = {node for probe in probes for node in probe.doubts}
+            for function in {probe.function for probe in probes}:
+                doubts.update(platform_tests(function))
+            sites = [(probe.function, probe.node) for probe in probes]
             content, lines = probed_text(module, edits(module), sites, doubts)
             path = self._mirror.write(module.path, content)
             places.update({(path, line): probes[number] for line, number in lines.items()})
-            self._outdated.add(module)  # Its renamed inputs must not outlive this batch.
         files = list(dict.fromkeys(path for path, _ in places))
-        shown: dict[_Probe, list[str]] = {probe: [] for probe in places.values()}
+        answers: dict[_Probe, Type] = dict.fromkeys(due, Unknown("pyrefly finds it unreachable"))
+        seen: dict[_Probe, Type] = {}
         for path, line, text in reveal(
             self._executable, self._folder, self._settings(), files, self._jobs
         ):
-            if probe := places.get((path, line)):
-                shown[probe].append(text)
-        has_changed = False
-        for probe, texts in shown.items():
-            answer: Type = Unknown("pyrefly takes this code to be unreachable")
-            if len(texts) == 1:
-                answer = parse_display(texts[0], probe.function, self._annotations)
-            has_changed |= probe.answer is PENDING or first_unknown(answer) is None
-            probe.answer, probe.is_stale = answer, False
-        return has_changed
-
-    def _due(self, evaluator: Evaluator) -> dict[Module, list[_Probe]]:
-        due: dict[Module, list[_Probe]] = {}
-        done: set[_Probe] = set()
-        while fresh := [probe for probe in self._asked if probe not in done]:
-            done.update(fresh)
-            for probe in fresh:  # Looking for doubts can ask further questions.
-                if first_unknown(probe.answer):
-                    if not probe.is_stale and not probe.doubts:
-                        continue  # Doubts only ever dissolve.
-                    doubts = doubtful_inputs(evaluator, probe.function, probe.node)
-                    if probe.is_stale or doubts != probe.doubts:
-                        probe.doubts = doubts
-                        due.setdefault(probe.function.module, []).append(probe)
-        self._asked.clear()
-        return due
+            if asked := places.get((path, line)):
+                shown = parse_display(text, asked.function, self._annotations)
+                seen[asked] = union((seen.get(asked, NEVER), shown))
+        return answers | seen
 
     def _settings(self) -> dict[str, object]:
         layout = self._layout
@@ -145,16 +153,3 @@ class PyreflyOracle:
             "check-unannotated-defs": True,
             "infer-return-types": "never",
         }
-
-
-def _carriers(function: Function, modules: Collection[Module]) -> set[bytes]:
-    """The function's name, and the attributes and globals that are set from its result."""
-    names = {function.name.encode()}
-    for module in {function.module, *modules}:
-        source = module.source
-        for end in source.occurrences(function.name):
-            line = source.line(source.line_at(end - 1))
-            found = _ASSIGNMENT.match(line)
-            if found and ("." in found[1] or not line.startswith(" ")):
-                names |= words(found[1].encode()) - {b"self", b"cls"}
-    return names

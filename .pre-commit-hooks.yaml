@@ -1,0 +1,8 @@
+- id: truestub-annotate
+  name: truestub annotate
+  description: Add return annotations that match what the code does.
+  entry: truestub annotate
+  language: python
+  types: [python]
+  # One process must see all the files, because a method's type depends on its overrides.
+  require_serial: true

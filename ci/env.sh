@@ -1,0 +1,30 @@
+# Sourced by the other scripts. `use_env DIR PIP_ARGS...` makes a virtual environment in the
+# repository, installs into it when the requirements have changed, and puts it first on PATH.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+find_python() {
+    local candidate
+    for candidate in ${PYTHON:-} python3 python3.11 python3.12 python3.13 python3.14 python; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "Python 3.11 or later is needed. Install it, or name it in PYTHON." >&2
+    return 1
+}
+
+use_env() {
+    local folder="$PWD/$1" stamp python
+    shift
+    stamp="$PWD $* $(cksum <pyproject.toml)"
+    if [[ "$(cat "$folder/stamp" 2>/dev/null)" != "$stamp" ]]; then
+        echo "Setting up $folder"
+        python="$(find_python)"
+        "$python" -m venv --clear "$folder"
+        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+        echo "$stamp" >"$folder/stamp"
+    fi
+    export VIRTUAL_ENV="$folder" PATH="$folder/bin:$PATH"
+}

@@ -1,0 +1,1 @@
+"""A small lending library with no annotations, for `ci/demo` to work on."""
