@@ -53,16 +53,17 @@ class Reference(NamedTuple):
 
 
 class Names:
-    """The names of one file. `claimed` holds what the imports to be added will bind."""
+    """The names of one file, with those that the imports to be added will bind."""
 
     def __init__(self, index: Index, module: Module, target: Version) -> None:
         self._index = index
         self._module = module
         self._target = target
-        self.claimed: dict[str, str] = {}
+        self._written: dict[str, str] = {}  # Each module is spelled one way throughout the file.
+        self._claimed: dict[str, str] = {}
 
-    def claim(self, need: Need) -> None:
-        self.claimed[need.bound] = need.module if need.name else ""
+    def _claim(self, need: Need) -> None:
+        self._claimed[need.bound] = need.module if need.name else ""
 
     def symbol(self, symbol: Nameable, place: Function) -> Reference:
         home = symbol.parent if isinstance(symbol, Class) else symbol.scope
@@ -90,9 +91,8 @@ class Names:
             return found
         if symbol.module.name == "builtins":
             return self.add_module(Need("builtins", None), symbol.name, place)
-        return self._add(
-            Need(self._as_written(paths[0]), symbol.name, not is_plain), paths[0], place
-        )
+        written = self._written.setdefault(paths[0], self._as_written(paths[0], place))
+        return self._add(Need(written, symbol.name, not is_plain), paths[0], place)
 
     def typing(self, name: str, place: Function) -> Reference:
         """A name from `typing`, or from wherever the file or the target version has it."""
@@ -239,10 +239,11 @@ class Names:
         test = ast.unparse(holder.test) if isinstance(holder, ast.If) else ""
         return "platform" not in test
 
-    def _as_written(self, path: str) -> str:
+    def _as_written(self, path: str, place: Function) -> str:
         """The module's name as a relative one, if that is how the file imports its neighbours."""
         module = self._module
-        imports = [each[0].imported for each in module.names.bindings.values() if each[0].imported]
+        groups = (*module.names.bindings.values(), *place.names.bindings.values())
+        imports = [each[0].imported for each in groups if each[0].imported]
         package = module.name.split(".")[: None if module.is_package else -1]
         parts = path.split(".")
         if package[:1] != parts[:1] or any(
@@ -265,7 +266,7 @@ class Names:
     def _add(self, need: Need, path: str, place: Function) -> Reference:
         assert need.name is not None
         if self._is_free(need, place):
-            self.claim(need)
+            self._claim(need)
             return Reference(need.name, not need.is_guarded, need)
         return self.add_module(Need(path, None, need.is_guarded), need.name, place)
 
@@ -276,14 +277,14 @@ class Names:
         )
         if not is_that_package and not self._is_free(need, place):
             raise UnnameableError(f"the names `{name}` and `{need.bound}` are both taken here")
-        self.claim(need)
+        self._claim(need)
         is_live = not need.is_guarded and all(each.scope is self._module for each in bindings)
         return Reference(f"{need.module}.{name}", is_live, need)
 
     def _is_free(self, need: Need, place: Function) -> bool:
         """Whether the import would change the meaning of no name, here or in a star importer."""
         name, module, index = need.bound, self._module, self._index
-        if self.claimed.get(name, need.module if need.name else "") != (
+        if self._claimed.get(name, need.module if need.name else "") != (
             need.module if need.name else ""
         ):
             return False
