@@ -108,7 +108,10 @@ def _outer_functions(block: list[ast.stmt]) -> Iterator[FunctionNode]:
 def _forget_body(node: FunctionNode, source: Source) -> None:
     del node.body
     vars(node)["source"] = source
-    node.__class__ = _LazyDef if isinstance(node, ast.FunctionDef) else _LazyAsyncDef
+    if isinstance(node, ast.FunctionDef):
+        node.__class__ = _LazyDef
+    else:
+        node.__class__ = _LazyAsyncDef
 
 
 def _parse_body(source: Source, node: FunctionNode) -> list[ast.stmt]:

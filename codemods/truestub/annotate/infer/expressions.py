@@ -115,10 +115,8 @@ class Evaluator:
                 if isinstance(operator, ast.Not):
                     return instance("bool")
                 return unary(self.annotations, operator, self.own(scope, operand))
-            case ast.BinOp(left, operator, right):
-                if isinstance(first := self.own(scope, left), Unknown):
-                    return None
-                return binary(self.annotations, first, operator, self.own(scope, right))
+            case ast.BinOp():
+                return self._arithmetic(scope, node)
             case ast.Compare():
                 return instance("bool") if self._compares_plainly(scope, node) else None
             case ast.BoolOp():
@@ -132,6 +130,17 @@ class Evaluator:
             case ast.Subscript():
                 return self._subscript(scope, node)
         return self._display(scope, node)
+
+    def _arithmetic(self, scope: Scope, node: ast.BinOp) -> Type | None:
+        chain = [node]  # In a loop, because generated code chains thousands of operators.
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        result: Type | None = self.own(scope, chain[-1].left)
+        for step in reversed(chain):
+            if result is None or isinstance(result, Unknown):
+                return None
+            result = binary(self.annotations, result, step.op, self.own(scope, step.right))
+        return result
 
     def _display(self, scope: Scope, node: ast.expr) -> Type | None:
         instance = self.annotations.instance
