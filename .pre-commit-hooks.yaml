@@ -3,6 +3,6 @@
   description: Add return annotations that match what the code does.
   entry: truestub annotate
   language: python
-  types: [python]
+  files: '\.pyw?$'
   # One process must see all the files, because a method's type depends on its overrides.
   require_serial: true

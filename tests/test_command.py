@@ -131,10 +131,11 @@ def test_a_nested_project_keeps_its_own_target(project):
 
 
 def test_a_flag_overrules_the_settings(project):
-    project.write("pyproject.toml", '[tool.truestub]\ntarget-version = "3.8"\ncheck = true')
+    project.write("pyproject.toml", '[tool.truestub]\ntarget-version = "3.8"\nexplain = true')
     project.write("m.py", MAYBE)
-    assert project.annotations("--target-version=3.12") == {"m.maybe": "int | None"}
-    assert project.read("m.py") == MAYBE
+    assert "-> Optional[int]: the type" in project.run("--check").stdout
+    flags = ("--check", "--target-version=3.12", "--no-explain")
+    assert "-> int | None [returned-values]" in project.run(*flags).stdout
 
 
 @pytest.mark.parametrize(
@@ -199,3 +200,64 @@ def test_worker_processes_give_the_same_result(project):
     assert serial["summary"]["added"] == serial["summary"]["skipped"]["unknown-decorator"] == 40
     assert len(serial["errors"]) == 1
     assert project.report("--diff", "--jobs=3") == serial
+
+
+BASE = "class Base:\n    def size(self):\n        return 1\n"
+CHILD = "from core.base import Base\nclass Child(Base):\n    def size(self):\n        return None\n"
+
+
+@pytest.mark.parametrize("path", [".", "libs/core", "libs/core/src/core/base.py"])
+def test_overrides_are_seen_across_a_monorepo(project, path):
+    (project.root / ".git").mkdir()
+    for name in ("core", "app"):
+        project.write(f"libs/{name}/pyproject.toml", "")
+        project.write(f"libs/{name}/src/{name}/__init__.py", "")
+    project.write("libs/core/src/core/base.py", BASE)
+    project.write("libs/app/src/app/child.py", CHILD)
+    assert project.annotations(path)["core.base.Base.size"] == "int | None"
+
+
+def test_without_project_files_the_working_folder_is_the_project(project):
+    (project.root / "pyproject.toml").unlink()
+    project.write("core/base.py", BASE)
+    project.write("child.py", CHILD)
+    assert project.annotations("core") == {"core.base.Base.size": "int | None"}
+
+
+def test_nested_tables_apply_and_a_bad_one_fails_only_its_own_files(project):
+    project.write("a/pyproject.toml", '[tool.truestub]\nexclude = ["gen/"]')
+    project.write("template/pyproject.toml", "name = {{name}}")
+    for name in ("a/gen/x.py", "a/y.py", "template/z.py"):
+        project.write(name, BARE)
+    report = project.report()
+    assert [edit["path"] for edit in report["edits"]] == ["a/y.py"]
+    assert [(e["path"], e["code"]) for e in report["errors"]] == [("template/z.py", "bad-settings")]
+    assert project.run("--exclude=template").returncode == 0
+
+
+@pytest.mark.parametrize("pattern", ["./gen", "./gen/a.py", "../project/gen/", "{root}/gen"])
+def test_exclude_takes_paths_as_a_shell_completes_them(project, pattern):
+    project.write("gen/a.py", BARE)
+    project.write("b.py", BARE)
+    (project.root / "link.py").symlink_to("gen/a.py")
+    assert project.annotations("--exclude", pattern.format(root=project.root)) == {"b.one": "int"}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "*\n!*/\n!*.py",
+        "data/**\n!data/**/\n!data/**/*.py",
+        "data/*\n!data/keep",
+        "/data\n!b.py",
+        "k*p/",
+    ],
+)
+def test_gitignore_is_read_as_git_reads_it(project, rules):
+    project.write(".gitignore", rules)
+    for name in ("a.py", "data/b.py", "data/keep/c.py", "data/drop/d.py", "x/data/e.py"):
+        project.write(name, BARE)
+    subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
+    command = ["git", "ls-files", "--others", "--exclude-standard", "*.py"]
+    listed = subprocess.check_output(command, cwd=project.root, text=True).split()
+    assert sorted(edit["path"] for edit in project.report()["edits"]) == sorted(listed)

@@ -126,7 +126,8 @@ def test_a_symlink_stays_a_symlink(project, tmp_path):
     links = [project.root / "in.py", project.root / "out.py"]
     links[0].symlink_to("real.py")
     links[1].symlink_to(outside)
-    assert project.annotations() == {"real.one": "int", "out.one": "int"}
+    assert project.annotations() == {"real.one": "int"}
+    assert project.annotations("out.py") == {"out.one": "int"}
     assert [(link.is_symlink(), link.read_text()) for link in links] == [(True, TYPED)] * 2
 
 

@@ -17,6 +17,7 @@ from truestub.annotate.outcomes import Results
 from truestub.annotate.report import report
 from truestub.annotate.targets import find_projects
 from truestub.config import ENGINES, FORMATS, parse_count, parse_version
+from truestub.conventions import Conventions
 from truestub.errors import FatalError
 from truestub.progress import Progress
 
@@ -54,10 +55,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _annotate(options: dict[str, Any], progress: Progress) -> int:
     results = Results()
     paths, excludes = options.pop("paths", None) or ["."], options.pop("exclude", [])
-    projects = find_projects(paths, options, excludes, results.failures)
-    # One run has one mode and one report, so the first project's choice holds for all.
-    settings = projects[0].settings
-    plans = [plan for project in projects for plan in plan_project(project, results, progress)]
+    conventions = Conventions(options)
+    projects = find_projects(paths, excludes, conventions, results.failures)
+    settings = conventions.settings(projects[0].start)
+    plans = [
+        plan for each in projects for plan in plan_project(each, conventions, results, progress)
+    ]
     carry_out(plans, settings, results, progress)
     progress.clear()
     report(results, settings)
@@ -110,7 +113,7 @@ def _parser() -> argparse.ArgumentParser:
         "annotate",
         help="add return annotations to a source tree",
         description="Add return annotations to Python files, in place. Never runs the code.",
-        epilog="Each option is also a key under [tool.truestub] in pyproject.toml. "
+        epilog="Options other than --diff and --check are also keys under [tool.truestub]. "
         "Exit codes: 0 fine, 1 --check found work, 2 some input failed.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
@@ -119,7 +122,11 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", metavar="PATH", help="files or folders (default: the current folder)")
     add("--diff", action="store_true", help="print a patch and write nothing")
     add("--check", action="store_true", help="write nothing; exit 1 if there is work to do")
-    add("--explain", action="store_true", help="give the reason for each edit and each skip")
+    add(
+        "--explain",
+        action=argparse.BooleanOptionalAction,
+        help="give the reason for each edit and each skip",
+    )
     add("--format", choices=FORMATS, help="the form of the report (default: text)")
     add(
         "--exclude",
@@ -141,7 +148,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add(
         "--future-annotations",
-        action="store_true",
+        action=argparse.BooleanOptionalAction,
         help="add `from __future__ import annotations` to changed files where that is safe",
     )
     add(

@@ -1,12 +1,13 @@
-"""Settings from `[tool.truestub]`, checked and merged with the command line."""
+"""The settings, and their checked reading from `[tool.truestub]`."""
 
 from __future__ import annotations
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ FORMATS = ("text", "json", "github")
 
 @dataclass(frozen=True)
 class Settings:
-    check: bool = False
+    check: bool = False  # This and the next are flags only.
     diff: bool = False
     engine: str = "pyrefly"
     exclude: tuple[str, ...] = ()
@@ -29,11 +30,12 @@ class Settings:
     format: str = "text"
     future_annotations: bool = False
     jobs: int | None = None
-    line_length: int | None = None
+    line_length: int = 88
     python: str | None = None
     runtime_decorators: tuple[str, ...] = ()
     safe_decorators: tuple[str, ...] = ()
     target_version: Version | None = None
+    uses_black: bool = False  # Not a setting: Black and ruff wrap one case differently.
 
 
 def parse_version(value: object) -> Version:
@@ -77,8 +79,6 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
 
 
 KEYS: Mapping[str, Callable[[object], object]] = {
-    "check": _flag,
-    "diff": _flag,
     "engine": _one_of(ENGINES),
     "exclude": _texts,
     "explain": _flag,
@@ -95,10 +95,10 @@ KEYS: Mapping[str, Callable[[object], object]] = {
 
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's tables, or none if there is no such file."""
+    if not os.path.isfile(path):
+        return {}
     try:
         return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise FatalError(f"cannot read {path}: {error}") from None
 
@@ -109,19 +109,11 @@ def lookup(table: object, *keys: str) -> object:
     return table
 
 
-def load_settings(start: Path, overrides: Mapping[str, Any]) -> tuple[Settings, Path]:
-    """The settings in force at `start`, and the folder that their patterns are relative to."""
-    for folder in (start, *start.parents):
-        path = folder / "pyproject.toml"
-        table = lookup(read_toml(path), "tool", "truestub")
-        if table is not None:
-            return replace(_from_table(table, path), **overrides), folder
-        if (folder / ".git").exists():
-            break
-    return Settings(**overrides), start
-
-
-def _from_table(table: object, path: Path) -> Settings:
+def table_values(pyproject: object, path: Path) -> dict[str, Any]:
+    """The checked values under `[tool.truestub]`, by the names of the fields of `Settings`."""
+    table = lookup(pyproject, "tool", "truestub")
+    if table is None:
+        return {}
     if not isinstance(table, dict):
         raise FatalError(f"{path}: tool.truestub must be a table")
     values: dict[str, Any] = {}
@@ -134,6 +126,7 @@ def _from_table(table: object, path: Path) -> Settings:
             values[key.replace("-", "_")] = KEYS[key](value)
         except ValueError as error:
             raise FatalError(f"{path}: `{key} = {value!r}` in [tool.truestub]: {error}") from None
-    if "python" in values and (path.parent / values["python"]).exists():
-        values["python"] = str(path.parent / values["python"])
-    return Settings(**values)
+    if "python" in values:
+        named = path.parent / os.path.expanduser(values["python"])
+        values["python"] = str(named) if os.path.exists(named) else values["python"]
+    return values

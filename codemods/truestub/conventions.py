@@ -1,51 +1,66 @@
-"""What a project already says elsewhere: its oldest Python, line length and formatter."""
+"""The settings in force in each folder, from flags, our table and what other tools are told."""
 
 from __future__ import annotations
 
 import configparser
+import contextlib
+import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from truestub.config import OLDEST_TARGET, Settings, Version, lookup, read_toml
+from truestub.config import OLDEST_TARGET, Settings, Version, lookup, read_toml, table_values
+from truestub.discovery import Patterns
 from truestub.errors import FatalError
 
 
-@dataclass(frozen=True)
-class Style:
-    target: Version
-    line_length: int = 88
-    uses_black: bool = False
-
-
 class Conventions:
-    """Finds each folder's style. A nested project overrides the one around it."""
+    """A folder's own files overrule those of the folders around it, and a flag overrules both."""
 
-    def __init__(self, settings: Settings, interpreter: Version) -> None:
-        self._settings = settings
-        self._default = Style(max(interpreter, OLDEST_TARGET))
-        self._styles: dict[Path, Style] = {}
+    def __init__(self, flags: Mapping[str, Any]) -> None:
+        self._flags = flags
+        self._settings: dict[Path, Settings] = {}
+        self._excludes: dict[Path, list[Patterns]] = {}
 
-    def style(self, folder: Path) -> Style:
-        if folder not in self._styles:
-            is_top = folder.parent == folder or (folder / ".git").exists()
-            outer = self._default if is_top else self.style(folder.parent)
-            self._styles[folder] = self._read(folder, outer)
-        return self._styles[folder]
+    def settings(self, folder: Path) -> Settings:
+        if folder not in self._settings:
+            outer = Settings() if _is_top(folder) else self.settings(folder.parent)
+            self._settings[folder] = replace(outer, **{**self._read(folder), **self._flags})
+        return self._settings[folder]
 
-    def _read(self, folder: Path, outer: Style) -> Style:
-        pyproject = read_toml(folder / "pyproject.toml")
-        settings = self._settings
-        return replace(
-            outer,
-            target=settings.target_version or _oldest_python(folder, pyproject) or outer.target,
-            line_length=settings.line_length
-            or _line_length(folder, pyproject)
-            or outer.line_length,
-            uses_black=outer.uses_black or lookup(pyproject, "tool", "black") is not None,
-        )
+    def excludes(self, folder: Path) -> list[Patterns]:
+        """The patterns of every table from the folder up. Those of a bad table are left out."""
+        if folder not in self._excludes:
+            found = self._excludes[folder] = (
+                [] if _is_top(folder) else [*self.excludes(folder.parent)]
+            )
+            path = folder / "pyproject.toml"
+            with contextlib.suppress(FatalError):  # `settings` reports it, if it matters.
+                if lines := table_values(read_toml(path), path).get("exclude"):
+                    found.append(Patterns.from_paths(folder, lines, folder))
+        return self._excludes[folder]
+
+    def _read(self, folder: Path) -> dict[str, Any]:
+        path = folder / "pyproject.toml"
+        pyproject = read_toml(path)
+        values = table_values(pyproject, path)
+        Patterns.from_paths(folder, values.get("exclude", ()), folder)
+        if "target_version" not in {**values, **self._flags}:
+            if oldest := _oldest_python(folder, pyproject):
+                values["target_version"] = oldest
+        if length := _line_length(folder, pyproject):
+            values.setdefault("line_length", length)
+        if lookup(pyproject, "tool", "black") is not None:
+            values["uses_black"] = True
+        return values
+
+
+def _is_top(folder: Path) -> bool:
+    return folder.parent == folder or os.path.exists(folder / ".git")
 
 
 def _oldest_python(folder: Path, pyproject: object) -> Version | None:
@@ -91,7 +106,7 @@ def _line_length(folder: Path, pyproject: object) -> int | None:
 
 
 def _ini_value(path: Path, section: str, key: str) -> str | None:
-    if not path.is_file():
+    if not os.access(path, os.R_OK) or not path.is_file():
         return None
     parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
     try:
@@ -102,7 +117,7 @@ def _ini_value(path: Path, section: str, key: str) -> str | None:
 
 
 def _setup_py_requirement(path: Path) -> str | None:
-    if not path.is_file():
+    if not os.access(path, os.R_OK) or not path.is_file():
         return None
     pattern = r"""python_requires\s*=\s*["']([<>=!~][\d\s.,*<>=!~]+\d\*?)["']"""
     found = re.search(pattern, path.read_text(encoding="latin-1"))

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from truestub.errors import Failure, FatalError
 
-_ROOT_MARKERS = ("pyproject.toml", "setup.cfg", ".git", ".hg")
 _ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 _INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _NEVER_SOURCE = _INSTALL_FOLDERS | {
@@ -21,19 +22,42 @@ _NEVER_SOURCE = _INSTALL_FOLDERS | {
 }
 
 
-def project_root(path: Path) -> Path:
-    """The nearest folder with a project file; failing that, the outermost package."""
-    start = outermost = path if path.is_dir() else path.parent
+def project_root(start: Path) -> Path:
+    """The folder that holds all that may override or import what is in `start`."""
+    folders = []
     for folder in (start, *start.parents):
-        if folder.name in _INSTALL_FOLDERS:
+        if folder.name in _INSTALL_FOLDERS or (folder != start and folder in _too_wide()):
             break
-        is_package = (folder / "__init__.py").exists()
-        has_setup = not is_package and (folder / "setup.py").exists()
-        if has_setup or any((folder / marker).exists() for marker in _ROOT_MARKERS):
-            return folder
-        if is_package and (outermost == start or folder == outermost.parent):
-            outermost = folder
-    return outermost
+        folders.append(folder)
+    package = start
+    for folder in folders:
+        if _has(folder, "__init__.py") and (package == start or folder == package.parent):
+            package = folder
+    candidates = (
+        *(folder for folder in folders if _has(folder, ".git", ".hg")),
+        *(folder for folder in folders if is_project(folder)),
+        *(folder for folder in folders if folder == Path.cwd() and package.is_relative_to(folder)),
+    )
+    return candidates[0] if candidates else package
+
+
+def is_project(folder: Path) -> bool:
+    has_setup = _has(folder, "setup.py") and not _has(folder, "__init__.py")
+    return has_setup or _has(folder, "pyproject.toml", "setup.cfg")
+
+
+def _has(folder: Path, *names: str) -> bool:
+    return any(os.path.exists(folder / name) for name in names)
+
+
+@cache
+def _too_wide() -> set[Path]:
+    """Folders that hold many unrelated things, even if one of them is under version control."""
+    return {
+        Path(os.path.expanduser("~")),
+        Path(os.path.abspath(os.sep)),
+        Path(tempfile.gettempdir()),
+    }
 
 
 @dataclass(frozen=True)
@@ -50,11 +74,34 @@ class Patterns:
         except ValueError as error:
             raise FatalError(f"bad exclude pattern: {error}") from None
 
+    @classmethod
+    def from_paths(cls, folder: Path, lines: Sequence[str], origin: Path) -> Patterns:
+        """Patterns, among which may be paths as a shell completes them, starting from `origin`."""
+        patterns = []
+        for line in lines:
+            if line.startswith(("./", "../")) or (
+                os.path.isabs(line) and line.startswith(str(folder))
+            ):
+                path = Path(os.path.normpath(origin / line))
+                if not path.is_relative_to(folder):
+                    continue
+                line = "*" if path == folder else f"/{path.relative_to(folder).as_posix()}"
+            patterns.append(line)
+        return cls.from_lines(folder, patterns)
+
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """True if ignored, False if included again, None if no pattern speaks."""
         if not path.startswith(self.prefix):
             return None
-        return self.spec.check_file(path[len(self.prefix) :] + "/" * is_folder).include
+        name = path[len(self.prefix) :].replace(os.sep, "/")
+        if not is_folder:
+            return self.spec.check_file(name).include
+        # pathspec judges files. For a folder the last match decides, as in `*` and then `!*/`.
+        for pattern in reversed(self.spec.patterns):
+            is_for_folders = str(pattern.pattern).rstrip().endswith("/")
+            if pattern.include is not None and pattern.match_file(name + "/" * is_for_folders):
+                return pattern.include
+        return None
 
 
 def python_files(top: Path, failures: list[Failure]) -> Iterator[Path]:
@@ -96,9 +143,8 @@ def _ignored(rules: list[Patterns], path: str, is_folder: bool) -> bool:
 
 
 def _rules_above(top: Path) -> list[Patterns]:
-    """The ignore files from the repository's root, or else the project's, down to `top`."""
-    folders = (top, *top.parents)
-    root = next((folder for folder in folders if (folder / ".git").exists()), project_root(top))
+    """The ignore files from the project's root down to `top`."""
+    root = project_root(top)
     rules = _read_rules(root, ".git/info/exclude")
     for folder in reversed(top.parents):
         if folder.is_relative_to(root):

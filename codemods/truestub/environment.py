@@ -37,8 +37,8 @@ class Environment:
     site_packages: tuple[Path, ...]
 
 
-def find_environment(python: str | None, root: Path) -> Environment:
-    executable = _named_interpreter(python) if python else _default_interpreter(root)
+def find_environment(python: str | None, start: Path, root: Path) -> Environment:
+    executable = _named_interpreter(python) if python else _default_interpreter(start, root)
     try:
         command = [executable, "-I", "-S", "-c", _QUERY]
         reply = subprocess.run(
@@ -59,24 +59,23 @@ def find_environment(python: str | None, root: Path) -> Environment:
 def _named_interpreter(python: str) -> str:
     found = _interpreter_in(Path(python)) if os.path.isdir(python) else shutil.which(python)
     if found is None:
-        raise FatalError(f"--python: no interpreter or environment at {python}")
+        raise FatalError(
+            f"no interpreter or environment at {python}; correct --python or the `python` setting"
+        )
     return os.path.abspath(found)
 
 
-def _default_interpreter(root: Path) -> str:
-    prefixes = (
-        os.environ.get("VIRTUAL_ENV"),
-        root / ".venv",
-        root / "venv",
-        os.environ.get("CONDA_PREFIX"),
-    )
+def _default_interpreter(start: Path, root: Path) -> str:
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+    local = (folder / name for folder in folders for name in (".venv", "venv"))
+    prefixes = (os.environ.get("VIRTUAL_ENV"), *local, os.environ.get("CONDA_PREFIX"))
     found = (_interpreter_in(Path(prefix)) for prefix in prefixes if prefix)
     return next(filter(None, found), sys.executable)
 
 
 def _interpreter_in(prefix: Path) -> str | None:
     candidates = (prefix / "bin/python", prefix / "Scripts/python.exe", prefix / "python.exe")
-    return next((str(path) for path in candidates if path.is_file()), None)
+    return next((str(path) for path in candidates if os.path.isfile(path)), None)
 
 
 def _linked_folders(site: Path) -> Iterator[Path]:

@@ -101,6 +101,8 @@ class Source:
                 f"the syntax is newer than Python {running}, which runs truestub; "
                 "install truestub under the Python version that this project uses"
             )
+            if "except" in nearby:  # `except A, b:` is Python 2 as well as 3.14.
+                message += ", or exclude the file if it is Python 2"
             return InputError(self.path, "newer-syntax", message, line)
         return InputError(self.path, "syntax-error", f"syntax error: {error.msg}", line)
 

@@ -19,6 +19,8 @@ def replace_file(path: Path, old: bytes, new: bytes) -> None:
         status = target.stat()
         if not os.access(target, os.W_OK):  # A rename would ignore the file's own mode.
             raise InputError(path, "read-only", "the file is read-only; make it writable")
+        if not os.access(target.parent, os.W_OK):
+            raise InputError(path, "read-only", "its folder is read-only; make that writable")
         handle, draft = tempfile.mkstemp(dir=target.parent, prefix=".truestub-", suffix=".tmp")
         try:
             with os.fdopen(handle, "wb") as stream:

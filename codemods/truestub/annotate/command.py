@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from truestub.annotate.outcomes import Results
@@ -11,7 +12,7 @@ from truestub.annotate.planner import FilePlan, Planner
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.report import unified_diff
 from truestub.annotate.targets import Project
-from truestub.config import Settings
+from truestub.config import OLDEST_TARGET, Settings, Version
 from truestub.conventions import Conventions
 from truestub.discovery import python_files
 from truestub.environment import find_environment
@@ -27,17 +28,19 @@ from truestub.workers import default_jobs, mapped, worthwhile_jobs
 from truestub.writing import replace_file
 
 
-def plan_project(project: Project, results: Results, progress: Progress) -> list[FilePlan]:
-    settings = project.settings
-    environment = find_environment(settings.python, project.root)
-    if not project.targets:
+def plan_project(
+    project: Project, conventions: Conventions, results: Results, progress: Progress
+) -> list[FilePlan]:
+    settings = conventions.settings(project.start)
+    environment = find_environment(settings.python, project.start, project.root)
+    results.files += len(project.targets)
+    styles = _settings_by_file(project, conventions, environment.version, results)
+    if not styles:
         return []
     progress.show("Reading the project")
-    conventions = Conventions(settings, environment.version)
-    styles = {path: conventions.style(path.parent) for path in project.targets}
     files = (*project.targets, *project.neighbours, *python_files(project.root, []))
     survey = Survey(dict.fromkeys(files))
-    oldest = min(style.target for style in styles.values())
+    oldest = min(each.target_version or OLDEST_TARGET for each in styles.values())
     index = Index(Layout(project.root, survey, environment), survey, oldest, styles)
     hierarchy = Hierarchy(Annotations(index))
     jobs = settings.jobs or default_jobs()
@@ -47,9 +50,8 @@ def plan_project(project: Project, results: Results, progress: Progress) -> list
             if settings.engine == "pyrefly":
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-"))
                 oracle = PyreflyOracle(hierarchy.annotations, Path(folder).resolve(), jobs)
-            planner = Planner(hierarchy, settings, oracle)
-            for path in progress.over("Parsing", project.targets):
-                results.files += 1
+            planner = Planner(hierarchy, oracle)
+            for path in progress.over("Parsing", styles):
                 module = index.load_file(path)
                 if isinstance(module, InputError):
                     results.failures.append(module.failure)
@@ -63,6 +65,23 @@ def plan_project(project: Project, results: Results, progress: Progress) -> list
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."
         raise FatalError(f"{message} Free some space, or set TMPDIR.") from None
+
+
+def _settings_by_file(
+    project: Project, conventions: Conventions, interpreter: Version, results: Results
+) -> dict[Path, Settings]:
+    found = {}
+    for path in project.targets:
+        try:
+            settings = conventions.settings(path.parent)
+        except FatalError as error:
+            results.failures.append(
+                Failure(path, "bad-settings", f"{error}; or exclude that folder")
+            )
+            continue
+        target = settings.target_version or max(interpreter, OLDEST_TARGET)
+        found[path] = replace(settings, target_version=target)
+    return found
 
 
 def carry_out(

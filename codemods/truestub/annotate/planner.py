@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from truestub.annotate.guards.clearance import Clearance, clear
 from truestub.annotate.guards.comments import comment_objects, file_opts_out
@@ -20,8 +21,7 @@ from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.rewrite.files import Edit, FileEdits
 from truestub.annotate.rewrite.header import find_header
 from truestub.annotate.spell.speller import Speller, Spelling
-from truestub.config import Settings
-from truestub.conventions import Style
+from truestub.config import OLDEST_TARGET, Settings
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.index.types import Type, Unknown, first_unknown
@@ -33,14 +33,17 @@ from truestub.workers import mapped
 @dataclass
 class FilePlan:
     module: Module
-    style: Style
+    settings: Settings
+    first_party: frozenset[str]
     speller: Speller
     adds_future_import: bool
     edits: list[Edit] = field(default_factory=list)
     outcomes: dict[Function, Outcome] = field(default_factory=dict)
 
     def file_edits(self) -> FileEdits:
-        return FileEdits(self.module, self.style, self.edits, self.adds_future_import)
+        return FileEdits(
+            self.module, self.settings, self.first_party, self.edits, self.adds_future_import
+        )
 
     def record(self, function: Function, reason: Reason, annotation: str | None = None) -> None:
         line = function.node.lineno
@@ -50,34 +53,34 @@ class FilePlan:
 
 
 class Planner:
-    def __init__(
-        self, hierarchy: Hierarchy, settings: Settings, oracle: PyreflyOracle | None
-    ) -> None:
+    def __init__(self, hierarchy: Hierarchy, oracle: PyreflyOracle | None) -> None:
         self._hierarchy = hierarchy
-        self._settings = settings
         self._oracle = oracle
         self._tidy = Tidy(hierarchy)
         self._traits = TraitReader(hierarchy)
         self._relatives = Relatives(hierarchy, self._traits)
-        self._readers = Readers(hierarchy, settings)
+        self._readers = cache(partial(Readers, hierarchy))
         self._torchscript = TorchScript(hierarchy)
         self._plans: dict[Module, FilePlan] = {}
         self._open: list[Function] = []
         self._clearances: dict[Function, Clearance] = {}
         self._written: dict[Function, Type] = {}
 
-    def add(self, module: Module, style: Style) -> None:
+    def add(self, module: Module, settings: Settings) -> None:
         """Take on a file, and set aside the functions that must be left alone."""
         bare = [function for function in module.functions if function.node.returns is None]
         adds_future_import = (
-            self._settings.future_annotations
+            settings.future_annotations
             and bool(bare)
             and not module.defers_annotations
-            and can_defer(module, self._readers, self._torchscript)
+            and can_defer(module, self._readers(settings), self._torchscript)
         )
         defers = module.defers_annotations or adds_future_import
-        speller = Speller(self._hierarchy, module, style.target, defers)
-        plan = self._plans[module] = FilePlan(module, style, speller, adds_future_import)
+        speller = Speller(self._hierarchy, module, settings.target_version or OLDEST_TARGET, defers)
+        first_party = self._hierarchy.index.layout.first_party
+        plan = self._plans[module] = FilePlan(
+            module, settings, first_party, speller, adds_future_import
+        )
         opt_out = file_opts_out(module) if bare else None
         for function in bare:
             header = find_header(module.source, function.node)
@@ -123,7 +126,8 @@ class Planner:
         return Solver(self._tidy, self._traits, self._relatives, self._written, self._oracle)
 
     def _clear(self, functions: Sequence[Function]) -> list[Clearance]:
-        return clear(functions, self._readers, self._torchscript)
+        readers = {f: self._readers(self._plans[f.module].settings) for f in functions}
+        return clear(readers, self._torchscript)
 
     def _splices(self, module: Module) -> Sequence[Splice]:
         plan = self._plans.get(module)

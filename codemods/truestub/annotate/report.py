@@ -18,7 +18,8 @@ from truestub.config import Settings
 def shown(path: Path) -> str:
     """A path as the user would type it."""
     here = Path.cwd()
-    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+    is_near = path.parts[:2] == here.parts[:2] or path.is_relative_to(here)
+    return Path(os.path.relpath(path) if is_near else path).as_posix()
 
 
 def unified_diff(path: Path, old: bytes, new: bytes) -> bytes:

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from truestub.discovery import is_project
 from truestub.environment import Environment
 from truestub.index.survey import Survey
 
@@ -68,9 +69,9 @@ class Layout:
     def _is_namespace_package(self, folder: Path) -> bool:
         # Nothing on disk tells `acme/billing` from `python/billing`. The project's imports do.
         name = folder.name
-        if not name.isidentifier() or self._is_package(folder / name):
+        if not name.isidentifier() or self._is_package(folder / name) or is_project(folder):
             return False
-        if f"{name}.py" in self._listing(folder) or self._find_in(self._typeshed, [name]):
+        if {f"{name}.py", "src"} & self._listing(folder) or self._find_in(self._typeshed, [name]):
             return False
         return folder.parent.name == "src" or self._imports_package(name)
 
@@ -89,6 +90,14 @@ class Layout:
         if "src" in self._listing(self.root) and not self._is_package(self.root / "src"):
             bases.add(self.root / "src")
         return sorted(bases, key=lambda base: (-len(base.parts), base))
+
+    @cached_property
+    def first_party(self) -> frozenset[str]:
+        """The top-level names that the project's own code provides."""
+        names = (name for base in self.search_path for name in self._listing(base))
+        if not self.base(self.root).is_relative_to(self.root):
+            return frozenset({self.root.relative_to(self.base(self.root)).parts[0]})
+        return frozenset(name.removesuffix(".py") for name in names)
 
     def find(self, name: str, near: Path | None) -> Location | None:
         """Resolve an absolute import. `near` is the importer's base if it is in the project."""

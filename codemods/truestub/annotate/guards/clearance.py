@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from truestub.annotate.guards.readers import Readers
@@ -16,12 +16,9 @@ class Clearance(NamedTuple):
     may_be_scripted: bool = False
 
 
-def clear(functions: Sequence[Function], readers: Readers, script: TorchScript) -> list[Clearance]:
-    objections = [_objection(function, readers, script) for function in functions]
-    return [
-        Clearance(objection, script.has_reached(function))
-        for function, objection in zip(functions, objections, strict=True)
-    ]
+def clear(readers: Mapping[Function, Readers], script: TorchScript) -> list[Clearance]:
+    objections = {each: _objection(each, readers[each], script) for each in readers}
+    return [Clearance(reason, script.has_reached(each)) for each, reason in objections.items()]
 
 
 def _objection(function: Function, readers: Readers, script: TorchScript) -> Reason | None:

@@ -159,12 +159,29 @@ class Calls:
                 return None
             if nominal.cls.module.name == "enum":  # Calling Enum itself makes a class.
                 return None
+        return instance if self.makes_instance(instance) else None
+
+    def makes_instance(self, instance: Type) -> bool:
+        """Whether calling a class gives an instance, which `__new__` or a metaclass may prevent."""
+        nominal = self._hierarchy.nominal(instance)
+        if nominal is None:
+            return True
+        index = self._evaluator.index
+        for cls in self._hierarchy.mro(nominal.cls):
+            for keyword in (each for each in cls.node.keywords if each.arg == "metaclass"):
+                meta = index.resolve(cls.parent, keyword.value)
+                found = (
+                    self._hierarchy.member(meta, "__call__") if isinstance(meta, Class) else None
+                )
+                if found and not found[0].module.is_stub and not _only_defers(found[1]):
+                    return False
         found = self._hierarchy.member(nominal.cls, "__new__")
-        if found and isinstance(found[1], Function) and not found[0].module.is_stub:
-            made = self._evaluator.result(found[1])
-            if not self._hierarchy.fits(substitute(made, {}, nominal), Instance(found[0])):
-                return None
-        return instance
+        if not found or not isinstance(found[1], Function) or found[0].module.is_stub:
+            return True
+        made = substitute(self._evaluator.result(found[1]), {}, nominal)
+        # Authors write the class's own name there for `Self`.
+        claimed = found[0] if found[1].node.returns else nominal.cls
+        return self._hierarchy.fits(made, Instance(claimed))
 
     def _special(self, scope: Scope, node: ast.Call, symbol: Symbol | None) -> Type | None:
         """Standard functions whose result depends on their argument."""
@@ -185,6 +202,13 @@ class Calls:
             value = self._evaluator.own(scope, node.args[0])
             return ClassOf(value) if isinstance(value, SelfType | Instance) else None
         return None
+
+
+def _only_defers(method: Symbol) -> bool:
+    """Whether a metaclass's `__call__` makes what it returns by `super().__call__`."""
+    return (
+        isinstance(method, Function) and b"super(" in method.text and b".__call__(" in method.text
+    )
 
 
 def _indirect(type_: Type) -> Type:

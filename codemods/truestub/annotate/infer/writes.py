@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from truestub.annotate.infer.traits import TraitReader
@@ -26,11 +27,7 @@ class Slot:
     writes: tuple[Binding, ...]
     is_attribute: bool = False
     is_complete: bool = True  # False if there may be writes that cannot be seen.
-
-    @property
-    def declaration(self) -> Binding | None:
-        declared = (each for each in self.writes if each.annotation is not None)
-        return next(declared, None)
+    declaration: Binding | None = None
 
 
 class Slots:
@@ -46,7 +43,9 @@ class Slots:
         if variable not in self._variables:
             writes = [*variable.bindings, *self._from_inner_scopes(variable)]
             kept = tuple(each for each in writes if each.kind is not Kind.DELETION)
-            self._variables[variable] = Slot(variable.name, variable.scope, kept)
+            self._variables[variable] = Slot(
+                variable.name, variable.scope, kept, declaration=_declaration(kept)
+            )
         return self._variables[variable]
 
     def _from_inner_scopes(self, variable: Variable) -> list[Binding]:
@@ -73,8 +72,8 @@ class Slots:
         writes: list[Binding] = []
         for each in mro:
             own = self._writes_in(each, name)
-            if declared := next((write for write in own if write.annotation is not None), None):
-                return Slot(name, each, (declared,), is_attribute=True)
+            if declared := _declaration(own):
+                return Slot(name, each, (declared,), is_attribute=True, declaration=declared)
             writes += own
         if not writes:
             return None
@@ -116,6 +115,10 @@ class Slots:
             if isinstance(each, Function) and name in each.names.bindings:
                 return each.owner if self._traits.receiver(each) == name else None
         return None
+
+
+def _declaration(writes: Sequence[Binding]) -> Binding | None:
+    return next((each for each in writes if each.annotation is not None), None)
 
 
 def _starts_statement(source: Source, end: int) -> bool:

@@ -1,7 +1,7 @@
 """Find the inputs of an expression about which pyrefly would be confidently wrong.
 
 On untyped code a checker types a variable by its first value, follows one platform's branch, and
-lets `max(unknown, 1)` be an int. The scratch copy renames such inputs, which makes them unknown.
+lets `max(unknown, 1)` be an int. The scratch copy hides such inputs, which makes them unknown.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from truestub.annotate.infer.expressions import Evaluator
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Binding, Class, Function, Scope
 from truestub.index.syntax import Comprehension, dotted, own_nodes
-from truestub.index.types import ANY, TypeVariable, alternatives, first_unknown, walk
+from truestub.index.types import ANY, ClassOf, TypeVariable, alternatives, first_unknown, walk
 
 _PLATFORM_WORDS = (b"platform", b"version_info", b"os.name", b"TYPE_CHECKING")
 
@@ -33,8 +33,11 @@ def _find(evaluator: Evaluator, function: Function, node: ast.expr) -> set[ast.e
             continue
         if isinstance(part, Comprehension):
             evaluator.own(scope, part)  # Tells its targets from the function's variables.
-        elif isinstance(part, ast.Call) and _hides_unknown_argument(evaluator, scope, part):
-            doubts.add(part.func)
+        elif isinstance(part, ast.Call):
+            if _hides_unknown_argument(evaluator, scope, part) or _may_make_other(
+                evaluator, scope, part
+            ):
+                doubts.add(part.func)
         elif isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Load):
             slot = evaluator.variables.slot(scope, part)
             if slot and evaluator.variables.is_doubtful(slot):
@@ -73,6 +76,11 @@ def platform_tests(function: Function) -> Iterator[ast.expr]:
                 )
                 if is_test and isinstance(part, ast.expr):
                     yield part
+
+
+def _may_make_other(evaluator: Evaluator, scope: Scope, call: ast.Call) -> bool:
+    callee = evaluator.own(scope, call.func)
+    return isinstance(callee, ClassOf) and not evaluator.calls.makes_instance(callee.instance)
 
 
 def _hides_unknown_argument(evaluator: Evaluator, scope: Scope, call: ast.Call) -> bool:

@@ -116,7 +116,7 @@ class PyreflyOracle:
             by_module.setdefault(probe.function.module, []).append(probe)
         for module in self._outdated - by_module.keys():
             self._mirror.write(module.path, probed_text(module, edits(module), (), ())[0])
-        self._outdated = set(by_module)  # Their renamed inputs must not outlive this batch.
+        self._outdated = set(by_module)  # Their hidden inputs must not outlive this batch.
         places: dict[tuple[Path, int], _Probe] = {}
         for module, probes in by_module.items():
             doubts = {node for probe in probes for node in probe.doubts}

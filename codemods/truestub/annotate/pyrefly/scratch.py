@@ -25,15 +25,14 @@ def probed_text(
 ) -> tuple[bytes, dict[int, int]]:
     """The module with its edits and probes, and the number of the probe on each line."""
     source = module.source
-    splices = [Splice(source.end(node), source.end(node), "_in_doubt") for node in doubts]
-    outermost_first = sorted(
-        enumerate(node for _, node in probes),
-        key=lambda item: (position(item[1]), [-n for n in end_position(item[1])]),
-    )
-    for number, node in outermost_first:
+    # A call to a function that does not exist is of unknown type, whatever its argument.
+    wrappers = [(node, "truestub_doubts(", ")") for node in doubts]
+    for number, (_, node) in enumerate(probes):
+        wrappers.append((node, f"(\nreveal_type(( # truestub probe {number}\n", ")))"))
+    splices: list[Splice] = []
+    for node, opening, closing in sorted(wrappers, key=_outermost_first):
         start, end = source.start(node), source.end(node)
-        splices.append(Splice(start, start, f"(\nreveal_type(( # truestub probe {number}\n"))
-        splices.append(Splice(end, end, ")))"))
+        splices += (Splice(start, start, opening), Splice(end, end, closing))
     cuts = list(_needless_bodies(module, {function for function, _ in probes}))
     kept = [each for each in edits if not any(cut.start < each.start < cut.end for cut in cuts)]
     text = source.spliced([*kept, *splices, *cuts]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -44,6 +43,11 @@ def probed_text(
         offset = mark.start()
         lines[line] = int(mark[1])
     return text, lines
+
+
+def _outermost_first(wrapper: tuple[ast.expr, str, str]) -> tuple[object, ...]:
+    node, opening, _ = wrapper
+    return (position(node), [-number for number in end_position(node)], opening)
 
 
 def _needless_bodies(scope: Scope, probed: set[Function]) -> Iterator[Splice]:

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from truestub.annotate.rewrite.header import find_header
+from truestub.annotate.rewrite.header import columns, find_header
 from truestub.annotate.rewrite.imports import ImportWriter
+from truestub.annotate.rewrite.pragmas import is_pragma
 from truestub.annotate.rewrite.proof import prove
 from truestub.annotate.spell.names import Need
 from truestub.annotate.spell.speller import Spelling
-from truestub.conventions import Style
+from truestub.config import Settings
 from truestub.errors import InputError
 from truestub.index.scopes import Function, Module
 from truestub.source import Source, Splice
 
-_PRAGMA = re.compile(
-    r"#\s*(noqa|nosec|pragma|(type|pyright|pyrefly|pylint|ty|ruff|fmt|flake8)\s*:|pyre-)", re.I
-)
 _FUTURE = Need("__future__", "annotations")
 
 
@@ -33,7 +30,8 @@ class Edit:
 @dataclass(frozen=True)
 class FileEdits:
     module: Module
-    style: Style
+    settings: Settings
+    first_party: frozenset[str]
     edits: Sequence[Edit]
     adds_future_import: bool = False
 
@@ -43,7 +41,9 @@ class FileEdits:
         needs = {need for edit in self.edits for need in edit.spelling.needs}
         needs |= {_FUTURE} if self.adds_future_import else set()
         guard = next(filter(None, (edit.spelling.guard for edit in self.edits)), None)
-        writer = ImportWriter(self.module, self.style.line_length, self._indent())
+        writer = ImportWriter(
+            self.module, self.settings.line_length, self._indent(), self.first_party
+        )
         signatures = [self._signature(edit, wraps) for edit in self.edits]
         return [*(writer.splices(needs, guard) if needs else ()), *signatures]
 
@@ -79,17 +79,17 @@ class FileEdits:
         code = source.data[start : header.colon + 1].decode()
         rest = source.line(line)[len(code) :].rstrip()
         is_comment = rest.lstrip().startswith("#")
-        pragma = rest if is_comment and _PRAGMA.search(rest) else ""
+        pragma = rest if is_comment and is_pragma(rest) else ""
         comment = rest if is_comment and not pragma else ""
-        width = len((code + comment).expandtabs(4))
-        is_pushed = len(code.expandtabs(4)) <= self.style.line_length < width + len(plain.text)
+        width = columns(code + comment)
+        is_pushed = columns(code) <= self.settings.line_length < width + columns(plain.text)
         if not wraps or not is_pushed or "fmt:" in pragma or self._is_unformatted(start):
             return plain
         # Imported late: libcst takes a fifth of a second to load, and many runs wrap nothing.
         from truestub.annotate.rewrite.wrapping import Layout, split_returns, wrap
 
         margin = _margin(source.line(edit.function.node.lineno))
-        layout = Layout(margin, self._indent(), self.style.line_length, self.style.uses_black)
+        layout = Layout(margin, self._indent(), self.settings.line_length, self.settings.uses_black)
         lines, first = None, header.close - 1
         if line == edit.function.node.lineno:
             text = source.data[header.start : header.close].decode()

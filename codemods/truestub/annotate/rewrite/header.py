@@ -1,8 +1,9 @@
-"""Locate the end of a function's header, which `ast` does not record."""
+"""Measure a function's header: where it ends, which `ast` does not record, and how wide it is."""
 
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from truestub.index.syntax import FunctionNode, parameters
@@ -29,3 +30,8 @@ def find_header(source: Source, node: FunctionNode) -> Header:
         if found.group() == b")":
             close = found.end()
     raise AssertionError(f"{source.path}:{node.lineno}: a parsed header has no colon")
+
+
+def columns(text: str) -> int:
+    """The width of a line as formatters count it."""
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text.expandtabs(4))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from truestub.annotate.rewrite.sections import (
@@ -30,7 +31,10 @@ class _Key(NamedTuple):
 
 
 class ImportWriter:
-    def __init__(self, module: Module, line_length: int, indent: str) -> None:
+    def __init__(
+        self, module: Module, line_length: int, indent: str, first_party: Collection[str]
+    ) -> None:
+        self._first_party = {*first_party, module.name.partition(".")[0]}
         self._module = module
         self._source = module.source
         self._line_length = line_length
@@ -60,6 +64,13 @@ class ImportWriter:
         if tail:
             splices.append(self._insert(last_line(leading[-1]) + 1, tail + self._gap(leading[-1])))
         return splices
+
+    @cached_property
+    def _is_one_per_line(self) -> bool:
+        """Whether the file follows isort's `force-single-line`."""
+        nodes = [node for node in leading_imports(self._module) if isinstance(node, ast.ImportFrom)]
+        modules = [_from_module(node) for node in nodes if not node.names[0].asname]
+        return len(set(modules)) < len(modules) and all(len(node.names) == 1 for node in nodes)
 
     def _stands_alone(self, node: ImportNode) -> bool:
         source = self._source
@@ -95,7 +106,9 @@ class ImportWriter:
         keys = [self._node_key(node) for node in nodes]
         placed: dict[int, list[Need]] = {}
         for module, group in _grouped(needs):
-            twin = next((n for n in nodes if group[0].name and _from_module(n) == module), None)
+            twins = (node for node in nodes if group[0].name and _from_module(node) == module)
+            plain = (node for node in twins if not any(alias.asname for alias in node.names))
+            twin = None if self._is_one_per_line else next(plain, None)
             if twin and self._stands_alone(twin) and (merged := self._merged(twin, group, margin)):
                 splices.append(merged)
                 continue
@@ -154,9 +167,10 @@ class ImportWriter:
                 lines.append("")
             section = self._key(module, True).section
             names = sorted((need.name for need in group if need.name), key=_name_key)
-            lines += (
-                self._from_lines(module, names, margin) if names else [f"{margin}import {module}"]
-            )
+            if not names:
+                lines.append(f"{margin}import {module}")
+            for part in [[name] for name in names] if self._is_one_per_line else [names]:
+                lines += self._from_lines(module, part, margin) if part else []
         return lines
 
     def _from_lines(
@@ -185,7 +199,7 @@ class ImportWriter:
         elif top in sys.stdlib_module_names:
             section = 1
         else:
-            section = 4 if not top else 3 if top == self._module.name.partition(".")[0] else 2
+            section = 4 if not top else 3 if top in self._first_party else 2
         bare = module.lstrip(".")
         return _Key(section, is_from, len(bare) - len(module), bare.lower())
 

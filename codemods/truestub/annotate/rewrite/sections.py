@@ -61,5 +61,7 @@ def line_above(module: Module, node: ast.stmt) -> int:
     while line - 1 > floor and source.line(line - 1).lstrip().startswith("#"):
         line -= 1
     comments = (source.line(each) for each in range(line, own))
-    is_header = floor == 0 and any(_FILE_COMMENT.search(each) for each in comments)
+    is_header = floor == 0 and any(
+        _FILE_COMMENT.search(each) and "-next" not in each for each in comments
+    )
     return own if is_header else line

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import libcst as cst
 
+from truestub.annotate.rewrite.header import columns
+from truestub.annotate.rewrite.pragmas import split_pragma
+
 _EMPTY = cst.Module(body=[])
-_NOQA = re.compile(r"#\s*noqa:\s*((?:[A-Z]+\d+[,\s]*)+)")
-# Linters report these at a parameter, so their `noqa` must stay on the parameters' line.
-_PARAMETER_RULES = re.compile(
-    r"A002|ANN(00\d|401)|ARG|B00[68]|FBT|N803|RUF013|UP0(06|07|45)|E741|F821|S107|PYI"
-)
 
 
 @dataclass(frozen=True)
@@ -23,13 +20,13 @@ class Layout:
     uses_black: bool
 
     def fits(self, line: str) -> bool:
-        return len((self.margin + line).expandtabs(4)) <= self.line_length
+        return columns(self.margin + line) <= self.line_length
 
 
 def wrap(
     header: str, annotation: str, pragma: str, comment: str, layout: Layout
 ) -> list[str] | None:
-    """The lines for a one-line `header`, without margins. None if libcst cannot read it."""
+    """The lines for a one-line `header`, without margins. None if it is better left as it is."""
     try:
         function = cst.ensure_type(cst.parse_statement(f"{header}: ..."), cst.FunctionDef)
     except cst.ParserSyntaxError:
@@ -41,7 +38,12 @@ def wrap(
     head = _EMPTY.code_for_node(opening).removesuffix(": ...\n").rstrip(" )")
     if not params:
         return _with_pragma(_returns(f"{head})", annotation, comment, layout, is_bare=True), pragma)
-    on_def, on_params = _split_pragma(pragma)
+    placed = split_pragma(
+        pragma, has_plain_parameters=not any(":" in p or "=" in p for p in params)
+    )
+    if placed is None:
+        return None
+    on_def, on_params = placed
     joined = layout.indent + ", ".join(params)
     has_comma = _EMPTY.code_for_node(function.params).rstrip().endswith(",")
     if on_params or (layout.fits(joined) and len(params) > 1 and not has_comma):
@@ -63,14 +65,16 @@ def _returns(head: str, annotation: str, comment: str, layout: Layout, is_bare: 
     if layout.fits(whole):
         return [whole]
     # Without parameters, Black brackets the whole type where ruff splits inside it.
-    if isinstance(node, cst.Subscript) and not (
-        is_bare and layout.uses_black and layout.fits(inner)
-    ):
+    opening = f"{head} -> {annotation.partition('[')[0]}["
+    brackets_whole = (
+        is_bare and layout.fits(inner) and (layout.uses_black or not layout.fits(opening))
+    )
+    if isinstance(node, cst.Subscript) and not brackets_whole:
         items = [_EMPTY.code_for_node(element.slice) for element in node.slice]
         joined = layout.indent + ", ".join(items)
         is_short = layout.fits(joined) or len(items) == 1
         lines = [joined] if is_short else [f"{layout.indent}{item}," for item in items]
-        return [f"{head} -> {_EMPTY.code_for_node(node.value)}[", *lines, f"]:{comment}"]
+        return [opening, *lines, f"]:{comment}"]
     if isinstance(node, cst.BinaryOperation):
         first, *rest = _union_members(node)
         split = [layout.indent + first, *(f"{layout.indent}| {member}" for member in rest)]
@@ -110,18 +114,3 @@ def _one(param: cst.Param) -> str:
 
 def _with_pragma(lines: list[str], pragma: str) -> list[str]:
     return [lines[0] + pragma, *lines[1:]]
-
-
-def _split_pragma(pragma: str) -> tuple[str, str]:
-    """The parts of a trailing pragma for the `def` line and for the parameters' line."""
-    found = _NOQA.search(pragma)
-    codes = re.findall(r"[A-Z]+\d+", found[1]) if found else []
-    moved = [code for code in codes if _PARAMETER_RULES.match(code)]
-    if not found or not moved:
-        return pragma, ""
-    kept = [code for code in codes if code not in moved]
-    noqa = f"# noqa: {', '.join(kept)}  " if kept else ""
-    rest = f"{pragma[: found.start()]}{noqa}{pragma[found.end() :]}".rstrip()
-    if "#" not in rest:
-        return "", pragma
-    return rest, f"  # noqa: {', '.join(moved)}"
