@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from truestub.annotate.guards.clearance import Clearance, clear
 from truestub.annotate.guards.comments import comment_objects, file_opts_out
-from truestub.annotate.guards.future import can_defer
+from truestub.annotate.guards.future import FutureImport
 from truestub.annotate.guards.readers import Readers
 from truestub.annotate.guards.torchscript import TorchScript, is_scriptable
 from truestub.annotate.infer.overrides import Relatives
@@ -61,6 +61,7 @@ class Planner:
         self._relatives = Relatives(hierarchy, self._traits)
         self._readers = cache(partial(Readers, hierarchy))
         self._torchscript = TorchScript(hierarchy)
+        self._future = FutureImport(hierarchy.index.survey, self._torchscript)
         self._plans: dict[Module, FilePlan] = {}
         self._open: list[Function] = []
         self._clearances: dict[Function, Clearance] = {}
@@ -73,7 +74,7 @@ class Planner:
             settings.future_annotations
             and bool(bare)
             and not module.defers_annotations
-            and can_defer(module, self._readers(settings), self._torchscript)
+            and self._future.is_safe(module, self._readers(settings))
         )
         defers = module.defers_annotations or adds_future_import
         speller = Speller(self._hierarchy, module, settings.target_version or OLDEST_TARGET, defers)
@@ -152,7 +153,7 @@ class Planner:
             return Reason(unknown.code, unknown.detail)
         spelling = speller.spell(verdict.type, function, is_capped=verdict.code != "inherited")
         if isinstance(spelling, Spelling) and clearance.may_be_scripted:
-            if not spelling.is_live or not is_scriptable(verdict.type):
+            if not spelling.is_live or not is_scriptable(verdict.type, function):
                 message = f"TorchScript may compile it, and does not accept `{spelling.text}`"
                 return Reason("torchscript", message)
         return spelling

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from truestub.index.annotations import Annotations
 from truestub.index.layout import Origin
-from truestub.index.resolve import Symbol, Variable, full_name
+from truestub.index.resolve import Missing, Symbol, Variable, full_name
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.syntax import subscript_items, type_parameters
 from truestub.index.types import (
@@ -133,10 +133,23 @@ class Hierarchy:
             module = self.index.load_file(heir.path)
             if isinstance(module, Module):
                 candidates = self._classes_named(module, heir.name)
-                found += (c for c in candidates if c is not cls and self.is_subclass(c, cls))
+                found += (
+                    each for each in candidates if each is not cls and self._may_derive(each, cls)
+                )
             elif mentions[heir.path]:
                 unreadable.append(heir.path)
         return list(dict.fromkeys(found)), unreadable
+
+    def _may_derive(self, heir: Class, cls: Class) -> bool:
+        """A computed base, such as `with_metaclass(Meta, Base)`, may be the class that it names."""
+        if self.is_subclass(heir, cls):
+            return True
+        computed = (each for each in self.mro(heir) if self.header(each).has_unknown_base)
+        return any(
+            not isinstance(self.index.resolve(each.parent, base), Class | Missing)
+            for each in computed
+            for base in each.node.bases
+        )
 
     def _classes_named(self, module: Module, name: bytes) -> list[Class]:
         if (module, name) not in self._classes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
@@ -11,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from truestub.config import Version
 from truestub.discovery import is_project
 from truestub.environment import Environment
 from truestub.index.survey import Survey
@@ -136,6 +138,18 @@ class Layout:
         bases = (self.base(importer.parent), *self.search_path)
         found = (self._find_in(base, [name]) for base in bases)
         return any(path is not None and path.suffix for path in found)
+
+    def stdlib_lifetime(self, name: str) -> tuple[Version, bool]:
+        """The version that brought a standard module, and whether a later one removes it."""
+        while name not in self._lifetimes and "." in name:
+            name = name.rpartition(".")[0]
+        return self._lifetimes.get(name, ((3, 0), False))
+
+    @cached_property
+    def _lifetimes(self) -> dict[str, tuple[Version, bool]]:
+        text = (self._typeshed / "VERSIONS").read_text(encoding="utf-8")
+        rows = re.findall(r"(?m)^([\w.]+): 3\.(\d+)-(\d?)", text)
+        return {name: ((3, int(minor)), bool(end)) for name, minor, end in rows}
 
     def runtime_file(self, location: Location) -> Path | None:
         """The Python source behind a stub, if there is any."""

@@ -219,7 +219,9 @@ class Index:
             isinstance(each, Function) and each.parent is scope for each in meanings
         ):
             return first  # Overloads, a property's accessors, or variants: see `definitions`.
-        if scope.module.is_stub or len({full_name(each) for each in meanings}) == 1:
+        # `C = decorate(C)` nearly always leaves the class, but `f = decorate(f)` may be anything.
+        is_one_name = len({full_name(each) for each in meanings}) == 1
+        if scope.module.is_stub or (is_one_name and not isinstance(first, Function)):
             return first
         # `try: from fast import C` with `except ImportError: C = None` as the fallback.
         if live and live[0].kind is Kind.IMPORT and all(map(_is_none, live[1:])):

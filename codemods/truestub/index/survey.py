@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truestub.errors import InputError
-from truestub.source import read_bytes
+from truestub.source import occurrences, read_bytes
 
 _WORD = rb"[\w\x80-\xff]+"
 _WORDS = re.compile(_WORD)
@@ -91,13 +91,21 @@ class Survey:
     @cached_property
     def _inheritance(self) -> tuple[dict[bytes, list[Heir]], dict[bytes, set[bytes]]]:
         heirs: dict[bytes, list[Heir]] = defaultdict(list)
+        named: dict[Path, set[bytes]] = defaultdict(set)
         for path, text in self.texts.items():
             for name, bases in _CLASS.findall(text):
                 bases = _COMMENT.sub(b"", bases)
                 heir = Heir(path, name, b"," in bases.rstrip(b", \t\r\n"))
                 for base in _WORDS.findall(bases):
                     heirs[base].append(heir)
+                    named[path].add(base)
         aliases: dict[bytes, set[bytes]] = defaultdict(set)
+        for path, used in named.items():  # As in `Parent = Fast if ready else Slow`.
+            text = self.texts[path]
+            for base in used - {b"self", b"metaclass"}:
+                for end in (e for e in occurrences(text, base) if text.startswith(b" = ", e)):
+                    for original in words(text[end : end + 200].partition(b"\n")[0]):
+                        aliases[original].add(base)
         for text in self.texts.values():
             for original, alias in _renamings(text):
                 if alias in heirs:

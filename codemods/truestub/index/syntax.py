@@ -54,6 +54,13 @@ def parameters(node: FunctionNode) -> list[ast.arg]:
     return [arg for arg in every if arg is not None]
 
 
+def default_of(node: FunctionNode, parameter: ast.AST) -> ast.expr | None:
+    args = node.args
+    positional = zip([*args.posonlyargs, *args.args][::-1], args.defaults[::-1], strict=False)
+    pairs = (*positional, *zip(args.kwonlyargs, args.kw_defaults, strict=True))
+    return next((default for arg, default in pairs if arg is parameter), None)
+
+
 def type_parameters(node: ast.AST) -> list[tuple[str, ast.AST]]:
     """The parameters in `def f[T]` or `class C[T]`, which Python 3.11 does not have."""
     return [(each.name, each) for each in getattr(node, "type_params", ())]

@@ -4,28 +4,53 @@ from __future__ import annotations
 
 import ast
 import re
+from functools import cached_property
 
 from truestub.annotate.guards.readers import Readers
 from truestub.annotate.guards.torchscript import TorchScript
-from truestub.index.scopes import Class, Module
-from truestub.index.syntax import parameters, statements
+from truestub.index.scopes import Class, Function, Module
+from truestub.index.survey import Survey, words
+from truestub.index.syntax import is_docstring, parameters, statements
+from truestub.source import last_line
 
 _INTROSPECTS = re.compile(rb"__annotations__|get_type_hints|get_annotations|signature\(|\bjit\b")
 
 
-def can_defer(module: Module, readers: Readers, torchscript: TorchScript) -> bool:
-    """The import turns every annotation of the module into a string, for any reader to trip on."""
-    if _INTROSPECTS.search(module.source.data):
-        return False
-    for scope in module.descendants():
-        node = scope.node
-        if isinstance(scope, Class):
-            has_fields = any(isinstance(each, ast.AnnAssign) for each in statements(node.body))
-            is_special = scope.node.bases or scope.node.keywords or node.decorator_list
-            if has_fields and is_special:
+class FutureImport:
+    """The import turns every annotation of a module into a string, for any reader to trip on."""
+
+    def __init__(self, survey: Survey, torchscript: TorchScript) -> None:
+        self._survey = survey
+        self._torchscript = torchscript
+
+    def is_safe(self, module: Module, readers: Readers) -> bool:
+        first, *rest = module.node.body
+        if rest and is_docstring(first) and rest[0].lineno == last_line(first):
+            return False  # `"doc"; import os` leaves it no line to go on.
+        if _INTROSPECTS.search(module.source.data):
+            return False
+        stem = module.name.rpartition(".")[2].encode(errors="replace")
+        inspected = set[bytes]().union(*(used for used in self._inspectors if stem in used))
+        for scope in filter(_has_annotations, module.descendants()):
+            if scope.name.encode() in inspected:
                 return False
-        elif scope.node.returns or any(arg.annotation for arg in parameters(scope.node)):
-            torchscript.search_callers(scope)
-            if readers.objects(scope) or torchscript.has_reached(scope):
-                return False
-    return True
+            if isinstance(scope, Class):
+                is_special = scope.node.bases or scope.node.keywords or scope.node.decorator_list
+                if is_special or any(module.source.occurrences(scope.name, b"(")):
+                    return False
+            else:
+                self._torchscript.search_callers(scope)
+                if readers.objects(scope) or self._torchscript.has_reached(scope):
+                    return False
+        return True
+
+    @cached_property
+    def _inspectors(self) -> list[set[bytes]]:
+        """The words of each file of the project that looks at annotations."""
+        return [words(text) for text in self._survey.texts.values() if _INTROSPECTS.search(text)]
+
+
+def _has_annotations(scope: Class | Function) -> bool:
+    if isinstance(scope, Class):
+        return any(isinstance(each, ast.AnnAssign) for each in statements(scope.node.body))
+    return bool(scope.node.returns) or any(arg.annotation for arg in parameters(scope.node))

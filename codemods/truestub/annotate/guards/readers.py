@@ -35,7 +35,9 @@ _HARMLESS = (
 _READS = re.compile(
     rb"__annotations__|__annotate__|get_type_hints|get_annotations|return_annotation"
 )
-_READS_RETURN = re.compile(rb"""return_annotation|["']return["']""")
+_VISITS_METHODS = re.compile(
+    rb"""return_annotation|["']return["']|callable\(|isfunction|FunctionType|getmembers|vars\("""
+)
 # Calls that take a function defined in some other file. A text search for them is cheap.
 _READER_CALLS = (b"add_api_route", b"custom_op", b"get_type_hints", b"singledispatch", b"typer.run")
 _ARGUMENT_END = re.compile(rb"\s*[,)]")
@@ -49,6 +51,7 @@ class Readers:
         self._hierarchy = hierarchy
         self._index = hierarchy.index
         self._settings = settings
+        self._hooks: dict[Class, Class | Function | None] = {}
         self._reads: dict[tuple[Class | Function, int], bool] = {}
 
     def objects(self, function: Function) -> Reason | None:
@@ -63,6 +66,8 @@ class Readers:
                 return Reason(
                     _READ, f"`@{ast.unparse(_callee(node))}` on its class reads annotations"
                 )
+        if function.owner and (hook := self._class_hook(function.owner)):
+            return Reason(_READ, f"`{hook.qualname}` reads the annotations of methods")
         if reader := self._passed_to_reader(function):
             return Reason(_READ, f"`{reader}` reads its annotations at run time")
         return None
@@ -76,8 +81,22 @@ class Readers:
         if self._configured(names, _callee(node), (*self._settings.runtime_decorators, *_CHECKERS)):
             return True
         if isinstance(symbol, Function | Class) and symbol.module.origin is Origin.PROJECT:
-            return bool(_READS_RETURN.search(_text(symbol)) and _READS.search(_text(symbol)))
+            return _reads_methods(symbol)
         return False
+
+    def _class_hook(self, cls: Class) -> Class | Function | None:
+        """A metaclass or `__init_subclass__` of the project that inspects the class's methods."""
+        if cls not in self._hooks:
+            hooks: list[Symbol | None] = []
+            for each in self._hierarchy.mro(cls):
+                if each.module.origin is Origin.PROJECT:
+                    hooks.append(
+                        None if each is cls else self._index.own(each, "__init_subclass__")
+                    )
+                    hooks += (self._index.resolve(each.parent, k.value) for k in each.node.keywords)
+            found = (hook for hook in hooks if isinstance(hook, Class | Function))
+            self._hooks[cls] = next(filter(_reads_methods, found), None)
+        return self._hooks[cls]
 
     def _names(self, scope: Scope, node: ast.expr, symbol: Symbol | None) -> set[str]:
         return {self._index.written_name(scope, node), full_name(symbol)}
@@ -283,6 +302,11 @@ def _origins(variable: Variable) -> Iterator[tuple[Scope, ast.expr]]:
 
 def _text(definition: Class | Function) -> bytes:
     return definition.module.source.segment(definition.node)
+
+
+def _reads_methods(definition: Class | Function) -> bool:
+    text = _text(definition)
+    return bool(_READS.search(text) and _VISITS_METHODS.search(text))
 
 
 def _matches(names: set[str], patterns: Sequence[str]) -> bool:

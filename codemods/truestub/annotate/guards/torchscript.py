@@ -22,6 +22,8 @@ _COMPILER = re.compile(
 )
 _DECORATOR = re.compile(rb"@[\w.]*(?:script|export)")
 _UNSUPPORTED = ast.Try | ast.Import | ast.ImportFrom | ast.Global | ast.FunctionDef | ast.ClassDef
+# For these, TorchScript gives another kind of number than Python does.
+_NUMBERS_DIFFER = re.compile(rb"\*\*|\b(?:round|pow|item)\(")
 _CALL = re.compile(rb"script\(\w")
 
 
@@ -31,6 +33,8 @@ class TorchScript:
         self._index = hierarchy.index
         self._reached: set[Function] = set()
         self._searched: set[Path] = set()
+        self._methods: dict[str, list[Function]] = {}
+        self._called: set[str] = set()
         self._traced: set[Class | Function] = set()
         self._importers: dict[bytes, list[tuple[Path, set[bytes]]]] = {}
 
@@ -112,8 +116,9 @@ class TorchScript:
         if b"jit" not in data and b"def forward" not in data:
             return
         for scope in module.scopes_mentioning("forward", b"def "):
-            if isinstance(scope, Function) and scope.owner and self.is_module(scope.owner):
+            if isinstance(scope, Function) and scope.owner and self._serves_module(scope.owner):
                 yield scope
+                yield from self._reachable_from_outside(scope.owner)
         # A decorator stands above its definition, and so in the scope around it.
         for scope in module.scopes_at(found.end() for found in _DECORATOR.finditer(data)):
             for child in scope.children:
@@ -124,6 +129,24 @@ class TorchScript:
             for node in own_nodes(scope.node.body):
                 if isinstance(node, ast.Call) and node.args and self._is_compiler(scope, node):
                     yield from _functions_of(self._index.resolve(scope, node.args[0]))
+
+    def _serves_module(self, cls: Class) -> bool:
+        """Whether the class is a torch module, or is mixed into one."""
+        return self.is_module(cls) or any(
+            map(self.is_module, self._hierarchy.subclasses(cls, "forward")[0])
+        )
+
+    def _reachable_from_outside(self, cls: Class) -> Iterator[Function]:
+        """The methods that a parent module calls, and the functions held in attributes."""
+        for method in _functions_of(cls):
+            self._methods.setdefault(method.name, []).append(method)
+            if method.name in self._called:
+                yield method
+            if method.name == "__init__":
+                stored = (write.value for _, write in method.names.attributes)
+                for value in filter(None, (*stored, *method.node.args.defaults)):
+                    symbol = self._index.resolve(method, value)
+                    yield from definitions(symbol) if isinstance(symbol, Function) else ()
 
     def is_module(self, cls: Class) -> bool:
         for each in self._hierarchy.mro(cls):
@@ -137,7 +160,14 @@ class TorchScript:
             owner = function.owner
             if isinstance(node, ast.Call):
                 symbol = self._index.resolve(function, node.func)
-                if not isinstance(symbol, Class) or not self.is_module(symbol):
+                if (
+                    symbol is None
+                    and isinstance(node.func, ast.Attribute)
+                    and dotted(node.func.value) != "self"
+                ):
+                    self._called.add(node.func.attr)  # Perhaps a submodule's method.
+                    yield from self._methods.get(node.func.attr, ())
+                elif not isinstance(symbol, Class) or not self.is_module(symbol):
                     yield from _functions_of(symbol)
             elif owner and isinstance(node, ast.Attribute) and dotted(node.value) == "self":
                 if found := self._hierarchy.member(owner, node.attr):
@@ -169,14 +199,18 @@ def _functions_of(symbol: Symbol | None) -> list[Function]:
     return definitions(symbol) if isinstance(symbol, Function) else []
 
 
-def is_scriptable(type_: Type) -> bool:
+def is_scriptable(type_: Type, function: Function) -> bool:
     """Whether TorchScript reads this annotation as the type that it would have inferred."""
     for part in walk(type_):
         if isinstance(part, Union):
             is_known = len(part.members) == 2 and NONE in part.members
         elif isinstance(part, Instance):
             is_known = (
-                is_instance_of(part, "bool", "float", "int", "str")
+                is_instance_of(part, "bool", "str")
+                or (
+                    is_instance_of(part, "float", "int")
+                    and not _NUMBERS_DIFFER.search(function.text)
+                )
                 or (is_instance_of(part, "dict", "list") and bool(part.args))
                 or part.cls.fullname == "torch._tensor.Tensor"
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
+from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Class, Function, Scope
 from truestub.index.syntax import dotted, parameters
@@ -64,6 +65,14 @@ class Calls:
                 return self._construct(instance)
             case [Signature(_, result)]:
                 return result
+            case [Instance() as receiver]:
+                found = self._hierarchy.member(receiver.cls, "__call__")
+                if (
+                    found
+                    and isinstance(found[1], Function)
+                    and found[0].module.origin is Origin.STDLIB
+                ):
+                    return self.invoke(Callee(found[1], receiver))
         return None
 
     def symbol(self, scope: Scope, node: ast.expr) -> Symbol | None:
@@ -84,6 +93,9 @@ class Calls:
             return None
         is_super = isinstance(node.value, ast.Call) and dotted(node.value.func) == "super"
         if is_super and isinstance(scope, Function) and scope.owner:
+            assert isinstance(node.value, ast.Call)
+            if node.value.args and dotted(node.value.args[0]) != scope.owner.name:
+                return None
             receiver: Type = SelfType(scope.owner)
         else:
             receiver = self._evaluator.own(scope, node.value)
@@ -91,7 +103,13 @@ class Calls:
         receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
         nominal = self._hierarchy.nominal(receiver)
         found = nominal and self._hierarchy.member(nominal.cls, node.attr, start=int(is_super))
-        if not found or not isinstance(found[1], Function):
+        if not nominal or not found or not isinstance(found[1], Function):
+            return None
+        if (
+            not on_class
+            and not is_super
+            and self._evaluator.variables.is_shadowed(nominal.cls, found[1])
+        ):
             return None
         return (
             None if on_class and self._traits(found[1]).is_property else Callee(found[1], receiver)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from truestub.annotate.infer.writes import Slot
-from truestub.index.scopes import Class, Function, Scope, enclosing
+from truestub.index.scopes import Binding, Class, Function, Scope, enclosing
 from truestub.index.syntax import Comprehension, FunctionNode, dotted
 from truestub.index.types import (
     NEVER,
@@ -17,13 +18,15 @@ from truestub.index.types import (
     alternatives,
     is_instance_of,
     union,
+    walk,
 )
+from truestub.source import occurrences
 
 if TYPE_CHECKING:
     from truestub.annotate.infer.expressions import Evaluator
 
 _MAKERS = {"list", "set", "dict", "deque", "defaultdict", "OrderedDict", "Counter"}
-_ADDERS = {"append", "appendleft", "add", "insert", "extend", "update", "setdefault"}
+_ADDERS = {"append", "appendleft", "add", "insert", "extend", "extendleft", "update", "setdefault"}
 # Callees that only read a container that is passed to them.
 _READERS = {
     *("all", "any", "bool", "chain", "copy", "deepcopy", "dict", "dumps", "enumerate", "filter"),
@@ -31,6 +34,7 @@ _READERS = {
     *("repr", "reversed", "set", "sorted", "str", "sum", "tuple", "zip", "cast"),
     *("join", "format", "debug", "info", "warning", "error", *_ADDERS),
 }
+_ADDS = re.compile(rb"\.(?:%s)\(|\[[^\n]*\] *[-+*/|]?=(?!=)" % "|".join(sorted(_ADDERS)).encode())
 
 Addition = tuple[Type, ...]  # One type for a list or a set; a key and a value for a dict.
 
@@ -46,15 +50,29 @@ def is_fresh_container(value: ast.expr | None) -> bool:
     return isinstance(value, displays)
 
 
+class _Tree(NamedTuple):
+    parents: dict[ast.AST, ast.AST]
+    by_name: dict[str, list[ast.expr]]
+
+
 class Containers:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._parents: dict[Scope, dict[ast.AST, ast.AST]] = {}
+        self._trees: dict[Scope, _Tree] = {}
+        self._added_to: dict[Slot, bool] = {}
         self._uniform: set[Slot] = set()
 
     def is_uniform(self, slot: Slot) -> bool:
         """Whether `filled` found all of the container's elements to be of one type."""
         return slot in self._uniform
+
+    def is_added_to(self, slot: Slot) -> bool:
+        """Whether the text stores an item in a local variable, or calls `append` or the like."""
+        if slot not in self._added_to:
+            text = slot.home.text if isinstance(slot.home, Function) else b""
+            ends = occurrences(text, slot.name.encode())
+            self._added_to[slot] = any(_ADDS.match(text, end) for end in ends)
+        return self._added_to[slot]
 
     def filled(self, slot: Slot, initial: Type) -> Type:
         """The container's type, given the types of the values that the variable is set to."""
@@ -64,15 +82,19 @@ class Containers:
         others = [each for each in options if each not in containers]
         first = containers[0] if containers else None
         if not isinstance(first, Instance):
-            return initial if not any(self._additions(slot, 1)) else unknown
+            return unknown if list(self._additions(slot, 1)) else initial
         rows: list[Addition | None] = []
         for each in containers:
             rows.append(each.args if isinstance(each, Instance) and each.cls is first.cls else None)
         width = 2 if is_instance_of(first, "dict") else 1
         rows += self._additions(slot, width)
         known = [row for row in rows if row is not None and len(row) == width]
-        if len(known) < len(rows):
+        if len(known) < len(rows) or any(map(_binds_two_names, slot.writes)):
             return unknown
+        parts = (part for row in known for each in row for part in walk(each))
+        if any(is_instance_of(part, "dict", "list", "set") for part in parts):
+            if any(_takes_out(node, parents) for _, node, parents in self._uses(slot)):
+                return unknown  # An inner container may be changed under another name.
         tidy = self._evaluator.tidy
         columns = [{tidy.widen(row[i]): None for row in known} for i in range(width)]
         if all(len(column.keys() - {NEVER}) == 1 for column in columns):
@@ -81,15 +103,21 @@ class Containers:
 
     def _additions(self, slot: Slot, width: int) -> Iterator[Addition | None]:
         """What each use puts in, or None for a use that may put in anything."""
+        is_fresh = any(is_fresh_container(write.value) for write in slot.writes)
+        for scope, node, parents in self._uses(slot):
+            parent = parents[node]
+            # What came from elsewhere has its type already, whoever else gets to see it.
+            is_handed_on = isinstance(parent, ast.Call | ast.keyword | ast.Assign)
+            if _may_change(node, parent, parents) and (is_fresh or not is_handed_on):
+                is_plain = not _in_inner_scope(node, parents)
+                yield self._addition(scope, node, parents, width) if is_plain else None
+
+    def _uses(self, slot: Slot) -> Iterator[tuple[Scope, ast.expr, dict[ast.AST, ast.AST]]]:
         for scope in self._users(slot):
-            parents = self._parents_in(scope)
-            for node, parent in parents.items():
-                name = node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", None)
-                if name != slot.name or isinstance(node, ast.Attribute) != slot.is_attribute:
-                    continue
-                if isinstance(node, ast.expr) and _may_change(node, parent, parents):
-                    is_plain = not _in_inner_scope(node, parents)
-                    yield self._addition(scope, node, parents, width) if is_plain else None
+            parents, by_name = self._parents_in(scope)
+            for node in by_name.get(slot.name, ()):
+                if isinstance(node, ast.Attribute) == slot.is_attribute:
+                    yield scope, node, parents
 
     def _addition(
         self, scope: Scope, node: ast.expr, parents: dict[ast.AST, ast.AST], width: int
@@ -134,17 +162,37 @@ class Containers:
         inside = (scope for scope in scopes if home in enclosing(scope))
         return [scope for scope in inside if lookup(scope, slot.name) == meant]
 
-    def _parents_in(self, scope: Scope) -> dict[ast.AST, ast.AST]:
-        if scope not in self._parents:
-            parents = self._parents[scope] = {}
+    def _parents_in(self, scope: Scope) -> _Tree:
+        if scope not in self._trees:
+            parents, by_name = self._trees[scope] = _Tree({}, {})
             stack: list[ast.AST] = list(scope.node.body[::-1])
             while stack:
                 node = stack.pop()
+                if isinstance(node, ast.Name | ast.Attribute):
+                    name = node.id if isinstance(node, ast.Name) else node.attr
+                    by_name.setdefault(name, []).append(node)
                 if not isinstance(node, FunctionNode | ast.ClassDef | ast.Name | ast.Constant):
                     children = list(ast.iter_child_nodes(node))
                     parents.update(dict.fromkeys(children, node))
                     stack += children[::-1]
-        return self._parents[scope]
+        return self._trees[scope]
+
+
+def _binds_two_names(write: Binding) -> bool:
+    targets = write.node.targets if isinstance(write.node, ast.Assign) else ()
+    return sum(isinstance(target, ast.Name) for target in targets) > 1
+
+
+def _takes_out(node: ast.expr, parents: dict[ast.AST, ast.AST]) -> bool:
+    """Whether a use gets at the container's items, other than to return one."""
+    match parent := parents[node]:
+        case ast.Subscript(value=value, ctx=ast.Load()):
+            return value is node and not isinstance(parents[parent], ast.Return)
+        case ast.Attribute(attr=method):
+            return method in ("get", "items", "pop", "setdefault", "values")
+        case ast.For(iter=iterable):
+            return iterable is node
+    return False
 
 
 def _may_change(node: ast.expr, parent: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:

@@ -11,12 +11,13 @@ from truestub.annotate.infer.flow import Chance, exits, is_irrefutable
 from truestub.annotate.infer.oracle import PENDING
 from truestub.index.resolve import full_name
 from truestub.index.scopes import Class, Function
-from truestub.index.syntax import own_nodes, statements
+from truestub.index.syntax import dotted, own_nodes, statements
 from truestub.index.types import (
     NEVER,
     NONE,
     Instance,
     Literal,
+    SelfType,
     Type,
     alternatives,
     first_unknown,
@@ -62,6 +63,10 @@ class TypedJudge:
         if isinstance(manager, ast.Call):
             if full_name(evaluator.calls.symbol(function, manager.func)) in _NEVER_SWALLOW:
                 return Chance.NO
+            name = (dotted(manager.func) or "").rpartition(".")[2]
+            # Their stubs say `bool | None`, which by convention means that they do not.
+            if name == "subTest" or (name.endswith("ExitStack") and b"suppress(" in function.text):
+                return Chance.YES
             callee = evaluator.calls.callee(function, manager.func)
             if callee and evaluator.traits(callee.function).is_context_manager:
                 return self._generator_swallows(callee.function)
@@ -83,6 +88,8 @@ class TypedJudge:
             return Chance.NO
         if first_unknown(self._evaluator.result(method)):
             return Chance.UNKNOWN
+        if method.node.returns is None:  # Our own result, which takes in the overrides.
+            return Chance.YES
         if method.module.is_stub or self._evaluator.traits(method).is_placeholder:
             # By the typing convention, `bool` may swallow and `bool | None` does not.
             swallows = NONE not in options and any(is_instance_of(o, "bool") for o in options)
@@ -113,6 +120,9 @@ class TypedJudge:
                     chance = max(chance, inner.swallows(item.context_expr, is_async))
         return chance
 
+    def is_waiting_for(self, node: ast.expr) -> bool:
+        return self._evaluator.type_of(self._function, node) is PENDING
+
     def misses(self, match: ast.Match) -> Chance:
         """Whether the subject can match no case."""
         subject = self._evaluator.type_of(self._function, match.subject)
@@ -126,6 +136,7 @@ class TypedJudge:
         return Chance.NO if is_total and not first_unknown(subject) else Chance.YES
 
     def _values(self, type_: Type) -> list[Type]:
+        type_ = Instance(type_.cls) if isinstance(type_, SelfType) else type_
         if isinstance(type_, Instance):
             if is_instance_of(type_, "bool"):
                 return [Literal("True", type_), Literal("False", type_)]

@@ -96,9 +96,8 @@ class _Tracer:
                     self._look(item.context_expr, state)
                 entered = self._bound(node, state)
                 after = self.block(node.body, entered)
-                if not after or self._swallows(node):
-                    after |= entered | self._inside(node.body)
-                return after
+                interrupted = entered | self._inside(node.body)
+                return after | self._swallowed(node, interrupted) if after else interrupted
             case ast.Try() | ast.TryStar():
                 return self._try(node, state)
             case ast.Match(subject, cases):
@@ -128,13 +127,17 @@ class _Tracer:
                 return self._judge.call_returns(call) is Chance.NO
         return False
 
-    def _swallows(self, node: ast.With | ast.AsyncWith) -> bool:
-        """As in a type checker, a manager of unknown type is taken to let errors through."""
+    def _swallowed(self, node: ast.With | ast.AsyncWith, interrupted: State) -> State:
+        """The states that get past the block if a manager swallows an error."""
         judge, is_async = self._judge, isinstance(node, ast.AsyncWith)
         if judge is None or not self._inside(node.body):
-            return False
+            return _DEAD
         self.has_judged = True
-        return any(judge.swallows(each.context_expr, is_async) is Chance.YES for each in node.items)
+        managers = [item.context_expr for item in node.items]
+        unsure = [each for each in managers if judge.swallows(each, is_async) is not Chance.NO]
+        if any(map(judge.is_waiting_for, unsure)):
+            return frozenset(reach._replace(class_tested=True) for reach in interrupted)
+        return interrupted if unsure else _DEAD
 
     def _loop(self, node: ast.While | ast.For | ast.AsyncFor, state: State) -> State:
         outer = self._breaks, self._continues

@@ -309,6 +309,8 @@ class Solver:
     def _finish(self, function: Function, type_: Type) -> Type:
         if NOT_IMPLEMENTED in walk(type_):
             return Unknown("it can return `NotImplemented`")
+        if type_ is NEVER and function.name in ("__getattr__", "__new__"):
+            return Unknown("`NoReturn` here would make checkers pass over all code that uses it")
         if function.name in _EXITS:
             false = Literal("False", self._annotations.instance("bool"))
             if false in members(type_) and set(members(type_)) <= {false, NONE}:

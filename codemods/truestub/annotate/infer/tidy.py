@@ -65,7 +65,13 @@ class Tidy:
         if isinstance(type_, Literal):
             return type_.base
         if isinstance(type_, Instance) and type_.cls.module.name != "typing":
-            return map_parts(type_, self.widen) if is_instance_of(type_, "tuple") else type_
+            options = [each for arg in type_.args for each in members(arg) if each is not NONE]
+            is_mixed = len(type_.args) == 1 and not all(isinstance(o, Literal) for o in options)
+            return (
+                map_parts(type_, self.widen)
+                if is_mixed or is_instance_of(type_, "tuple")
+                else type_
+            )
         if isinstance(type_, Signature):
             return Signature(type_.params, self.widen(type_.result))
         return map_parts(type_, self.widen)

@@ -60,7 +60,15 @@ class TraitReader:
         positional = [*function.node.args.posonlyargs, *function.node.args.args]
         if function.owner is None or not positional or self(function).is_static:
             return None
-        return positional[0].arg
+        name = positional[0].arg
+        if name == "self" or self(function).takes_class:
+            return name
+        if self._hierarchy.derives_from(function.owner, "builtins.type"):
+            return name
+        # Under another name it may be a helper of the class body, or wrapped by `staticmethod()`.
+        text = function.module.source.segment(function.owner.node)
+        is_habit = text.count(f"({name}".encode()) > 2 and b"(self" not in text
+        return name if is_habit and name != "cls" else None
 
     def is_overloaded(self, function: Function) -> bool:
         group = definitions(function)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,9 +14,9 @@ from truestub.annotate.infer.judge import TypedJudge
 from truestub.annotate.infer.operators import binary
 from truestub.annotate.infer.reaching import Reach, Trace, reaching
 from truestub.annotate.infer.writes import Slot, Slots
-from truestub.index.resolve import Variable, full_name
+from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
-from truestub.index.syntax import dotted, is_constant
+from truestub.index.syntax import default_of, dotted, is_constant
 from truestub.index.types import (
     NEVER,
     NONE,
@@ -28,6 +29,7 @@ from truestub.index.types import (
     Unknown,
     alternatives,
     first_unknown,
+    is_instance_of,
     union,
     walk,
     without,
@@ -65,10 +67,10 @@ class Variables:
         if not isinstance(node, ast.Attribute):
             return None
         receiver = self._evaluator.own(scope, node.value)
-        if isinstance(receiver, ClassOf):
-            receiver = receiver.instance
-            if isinstance(receiver, Instance) and node.attr in self.enum_members(receiver.cls):
-                return Literal(node.attr, receiver)
+        receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
+        nominal = self._hierarchy.nominal(receiver)
+        if nominal and node.attr in self.enum_members(nominal.cls):
+            return Literal(node.attr, nominal)
         slot = self.slot(scope, node)
         return self._at_use(scope, node, slot, receiver) if slot else None
 
@@ -94,9 +96,23 @@ class Variables:
             receiver.instance if isinstance(receiver, ClassOf) else receiver
         )
         found = nominal and self._hierarchy.member(nominal.cls, node.attr)
-        if nominal is None or (found and not isinstance(found[1], Variable)):
+        if nominal is None or node.attr in self.enum_members(nominal.cls):
+            return None
+        if (
+            found
+            and not isinstance(found[1], Variable)
+            and not self.is_shadowed(nominal.cls, found[1])
+        ):
             return None
         return self._slots.attribute(nominal.cls, node.attr)
+
+    def is_shadowed(self, cls: Class, member: Symbol) -> bool:
+        """Whether instances put something else in the place of a method or a cached property."""
+        if not isinstance(member, Function) or member.owner is None:
+            return False
+        if any(self._traits(each).is_accessor for each in definitions(member)):
+            return False
+        return any(self._slots.sets_on_instances(each, member.name) for each in {cls, member.owner})
 
     def class_variable(self, variable: Variable) -> Type | None:
         """The type of an attribute that a class body declares or sets."""
@@ -112,7 +128,7 @@ class Variables:
         if not self._hierarchy.derives_from(cls, "enum.Enum"):
             return []
         bindings = cls.names.bindings.items()
-        assigned = (name for name, (first, *_) in bindings if first.kind is Kind.ASSIGNMENT)
+        assigned = (name for name, (first, *_) in bindings if first.value is not None)
         return [name for name in assigned if not name.startswith("_")]
 
     def is_doubtful(self, slot: Slot) -> bool:
@@ -125,7 +141,7 @@ class Variables:
         if slot.home.module.is_stub:
             return False
         values = [write.value for write in slot.writes]
-        if not any(map(is_fresh_container, values)):
+        if not self._is_filled(slot):
             if isinstance(slot.home, Function):
                 return any(write.scope is not slot.home for write in slot.writes)
             if len(values) == 1 and slot.is_complete and not is_constant(values[0], None):
@@ -148,8 +164,14 @@ class Variables:
             here = [write for write in slot.writes if write.scope is scope]
         is_local = slot.home is scope and len(here) == len(slot.writes)
         declared = slot.declaration
-        is_mutable = not declared and any(is_fresh_container(w.value) for w in slot.writes)
-        if is_mutable or any(isinstance(write.node, ast.NamedExpr) for write in here):
+        is_descriptor = any(
+            isinstance(w.scope, Class) and isinstance(w.value, ast.Call) for w in slot.writes
+        )
+        if (
+            is_descriptor
+            or self._is_filled(slot)
+            or any(isinstance(write.node, ast.NamedExpr) for write in here)
+        ):
             here, is_local = [], False
         assigned = {write.node: write for write in here if write.kind is not Kind.PARAMETER}
         assigned = {key: write for key, write in assigned.items() if not _only_declares(write)}
@@ -176,9 +198,34 @@ class Variables:
             else:
                 write = assigned[reach.origin]
                 value = self._assigned(slot, write, general() if declared else None)
+                if not is_local and _may_be_rewritten(slot, write, node):
+                    value = (
+                        general() if declared else union((value, *self._later_writes(slot, scope)))
+                    )
             types.append(self._narrowed(value, reach))
         type_ = union(types)
         return None if type_ is NEVER or isinstance(type_, Unknown) else type_
+
+    def _is_filled(self, slot: Slot) -> bool:
+        """Whether it is an undeclared container, whose type depends on what is put into it."""
+        if slot.declaration:
+            return False
+        if any(is_fresh_container(write.value) for write in slot.writes):
+            return True
+        if not self._containers.is_added_to(slot):
+            return False
+        values = (self._written(slot, w) for w in slot.writes if w.kind is not Kind.AUGMENTED)
+        options = alternatives(union(values))
+        return any(
+            isinstance(o, Unknown) or is_instance_of(o, "dict", "list", "set") for o in options
+        )
+
+    def _later_writes(self, slot: Slot, scope: Scope) -> list[Type]:
+        """What other functions may set a variable to while `scope` runs."""
+        writes = [w for w in slot.writes if w.scope is not scope and _can_run_again(w)]
+        if any(write.kind is Kind.AUGMENTED for write in writes):
+            return [self._slot_type(slot)]
+        return [self._written(slot, write) for write in writes]
 
     def _assigned(self, slot: Slot, write: Binding, declared: Type | None) -> Type:
         """A variable's type right after a write. It narrows a union, as in a type checker."""
@@ -229,7 +276,7 @@ class Variables:
         else:
             plain = [write for write in slot.writes if write.kind is not Kind.AUGMENTED]
             type_ = union(self._written(slot, write) for write in plain)
-            if not declared and any(is_fresh_container(write.value) for write in slot.writes):
+            if self._is_filled(slot):
                 type_ = self._containers.filled(slot, type_)
             else:
                 type_ = self._augmented(slot, type_)
@@ -261,7 +308,7 @@ class Variables:
             declared = self._annotations.read(write.scope, write.annotation)
             bare = full_name(self._evaluator.index.resolve(write.scope, write.annotation))
             if bare not in ("typing.Final", "typing.ClassVar"):
-                return declared
+                return union((declared, NONE)) if self._has_implicit_none(write) else declared
         return self._value(slot, write)
 
     def _value(self, slot: Slot, write: Binding) -> Type:
@@ -286,19 +333,30 @@ class Variables:
         return union((declared, NONE)) if self._has_implicit_none(write) else declared
 
     def _has_implicit_none(self, write: Binding) -> bool:
-        """Whether a parameter reads `x: int = None`."""
-        if write.annotation is None or not isinstance(write.scope, Function):
+        """Whether a declaration reads `x: int = None`, with no comment that excuses it."""
+        default, is_parameter = write.value, write.kind is Kind.PARAMETER
+        if is_parameter and isinstance(write.scope, Function):
+            default = default_of(write.scope.node, write.node)
+        if write.annotation is None or not is_constant(default, None):
             return False
-        args = write.scope.node.args
-        defaults: dict[ast.AST, ast.expr | None] = {}
-        defaults.update(
-            zip([*args.posonlyargs, *args.args][::-1], args.defaults[::-1], strict=False)
-        )
-        defaults.update(zip(args.kwonlyargs, args.kw_defaults, strict=True))
-        if not is_constant(defaults.get(write.node), None):
+        if not is_parameter and "ignore" in write.scope.module.source.line(write.node.lineno):
             return False
-        declared = self._annotations.read(write.scope, write.annotation, in_header=True)
+        declared = self._annotations.read(write.scope, write.annotation, in_header=is_parameter)
         return not first_unknown(declared) and not self._hierarchy.fits(NONE, declared)
+
+
+def _can_run_again(write: Binding) -> bool:
+    return isinstance(write.scope, Function) and write.scope.name != "__init__"
+
+
+def _may_be_rewritten(slot: Slot, write: Binding, use: ast.expr) -> bool:
+    """Whether a call stands between a write and a use: for an attribute, a call on its object."""
+    source = write.scope.module.source
+    between = source.data[source.end(write.node) : source.start(use)]
+    if not isinstance(use, ast.Attribute) or not slot.is_attribute:
+        return b"(" in between
+    owner = re.escape(source.segment(use.value))
+    return bool(re.search(rb"\b%s(?:\.\w+\(|\s*[,)])|super\(" % owner, between))
 
 
 def _only_declares(write: Binding) -> bool:

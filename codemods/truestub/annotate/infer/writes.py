@@ -14,6 +14,7 @@ from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope,
 from truestub.index.syntax import dotted
 from truestub.source import Source
 
+_SETS_ANY = re.compile(rb"setattr_*\(self, *\w|(?:self\.__dict__|vars\(self\))\.update\(")
 # What can follow the target of an assignment, a loop or a `with`.
 _TARGET_END = re.compile(rb"[ \t]*(?:[-+*/%&|^@<>]{0,2}=(?!=)|[,:)\]\\]|in\b)")
 
@@ -92,6 +93,12 @@ class Slots:
         kept = tuple(dict.fromkeys(each for each in writes if each.kind is not Kind.DELETION))
         return Slot(name, cls, kept, True, is_complete=not unreadable and not is_hidden)
 
+    def sets_on_instances(self, cls: Class, name: str) -> bool:
+        return any(
+            owner is cls and write.kind is not Kind.DELETION
+            for owner, write in self._stores_in(cls.module, name)
+        )
+
     def _writes_in(self, cls: Class, name: str) -> list[Binding]:
         stores = [write for owner, write in self._stores_in(cls.module, name) if owner is cls]
         return [*cls.names.bindings.get(name, ()), *stores]
@@ -127,4 +134,6 @@ def _starts_statement(source: Source, end: int) -> bool:
 
 
 def _sets_any_attribute(cls: Class) -> bool:
-    return b"setattr(self" in cls.module.source.segment(cls.node)
+    # `__setstate__` only restores what was there.
+    methods = (each for each in cls.children if each.name not in ("__setstate__", "__setattr__"))
+    return any(_SETS_ANY.search(cls.module.source.segment(each.node)) for each in methods)

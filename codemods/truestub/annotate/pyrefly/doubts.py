@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from truestub.annotate.infer.expressions import Evaluator
-from truestub.index.resolve import definitions
+from truestub.index.resolve import definitions, full_name
 from truestub.index.scopes import Binding, Class, Function, Scope
 from truestub.index.syntax import Comprehension, dotted, own_nodes
 from truestub.index.types import ANY, ClassOf, TypeVariable, alternatives, first_unknown, walk
@@ -79,6 +79,8 @@ def platform_tests(function: Function) -> Iterator[ast.expr]:
 
 
 def _may_make_other(evaluator: Evaluator, scope: Scope, call: ast.Call) -> bool:
+    if full_name(evaluator.calls.symbol(scope, call.func)) == "asyncio.tasks.gather":
+        return True  # Its stub promises a tuple, and it gives a list.
     callee = evaluator.own(scope, call.func)
     return isinstance(callee, ClassOf) and not evaluator.calls.makes_instance(callee.instance)
 

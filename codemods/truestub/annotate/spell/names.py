@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from truestub.annotate.spell.paths import Nameable, import_paths, is_same
+from truestub.annotate.spell.stdlib import exists_everywhere
 from truestub.config import Version
 from truestub.index.layout import Origin
 from truestub.index.resolve import Index, absolute_module, full_name
@@ -21,12 +22,6 @@ ABC_NAMES = {
     *("Container", "Coroutine", "Generator", "Hashable", "ItemsView", "Iterable", "Iterator"),
     *("KeysView", "Mapping", "MutableMapping", "MutableSequence", "MutableSet", "Reversible"),
     *("Sequence", "Sized", "ValuesView"),
-}
-# Absent from some platforms, builds or versions, or with an effect when imported.
-_FRAGILE_STDLIB = {
-    *("_typeshed", "typing_extensions", "tkinter", "turtle", "curses", "readline", "dbm"),
-    *("sqlite3", "ssl", "bz2", "lzma", "ctypes", "fcntl", "grp", "pwd", "resource", "termios"),
-    *("msvcrt", "winreg", "distutils", "tomllib", "zoneinfo", "graphlib", "compression", "pdb"),
 }
 
 
@@ -66,6 +61,11 @@ class Names:
         self._claimed[need.bound] = need.module if need.name else ""
 
     def symbol(self, symbol: Nameable, place: Function) -> Reference:
+        reference = self._symbol(symbol, place)
+        is_mangled = any(part.startswith("__") for part in reference.text.split("."))
+        return reference._replace(is_live=False) if is_mangled else reference
+
+    def _symbol(self, symbol: Nameable, place: Function) -> Reference:
         home = symbol.parent if isinstance(symbol, Class) else symbol.scope
         bindings = home.names.bindings[symbol.name]
         if bindings[0].kind is Kind.TYPE_PARAMETER:
@@ -84,15 +84,15 @@ class Names:
         paths = import_paths(index, symbol, self._module) if home is symbol.module else []
         if not paths or symbol.module is self._module:
             raise UnnameableError(f"`{symbol.name}` has no name that resolves here")
-        is_plain = symbol.module.origin is Origin.STDLIB and self._exists_everywhere(
-            symbol, paths[0]
-        )
+        is_plain = symbol.module.origin is Origin.STDLIB
+        is_plain = is_plain and exists_everywhere(symbol, paths[0], self._target, index.layout)
         if found := self._through_module(paths, symbol.name, place, is_plain):
             return found
         if symbol.module.name == "builtins":
             return self.add_module(Need("builtins", None), symbol.name, place)
+        is_guarded = not is_plain or self._is_imported_lazily(paths[0])
         written = self._written.setdefault(paths[0], self._as_written(paths[0], place))
-        return self._add(Need(written, symbol.name, not is_plain), paths[0], place)
+        return self._add(Need(written, symbol.name, is_guarded), paths[0], place)
 
     def typing(self, name: str, place: Function) -> Reference:
         """A name from `typing`, or from wherever the file or the target version has it."""
@@ -163,10 +163,10 @@ class Names:
                 ):
                     text = f"{prefix}.{name}"
                     is_live = self._is_live(bound, place) and (
-                        (is_plain and prefix == bound)
-                        or self._is_evaluated_earlier(text, place)
+                        self._is_evaluated_earlier(text, place)
                         or (
-                            self._is_outside(path) and self._is_imported_whole(prefix, bound, place)
+                            (is_plain or self._is_outside(path))
+                            and self._is_imported_whole(prefix, bound, place)
                         )
                     )
                     options.append(Reference(text, is_live))
@@ -186,11 +186,7 @@ class Names:
     def _is_outside(self, path: str) -> bool:
         """A module of the project may be half loaded, and a stub may promise too much."""
         module = self._index.module(path, self._module)
-        if module is None or path.partition(".")[0] in _FRAGILE_STDLIB:
-            return False
-        return module.origin is Origin.STDLIB or (
-            module.origin is Origin.THIRD_PARTY and not module.is_stub
-        )
+        return module is not None and module.origin is Origin.THIRD_PARTY and not module.is_stub
 
     def _is_imported_whole(self, prefix: str, bound: str, place: Function) -> bool:
         nodes = (
@@ -228,16 +224,18 @@ class Names:
                         found.setdefault(ast.unparse(part), []).append(node.lineno)
         return found
 
-    def _exists_everywhere(self, symbol: Nameable, path: str) -> bool:
-        """Whether importing this standard name is safe on every platform."""
-        if path.partition(".")[0] in _FRAGILE_STDLIB or not isinstance(symbol, Class):
-            return False
-        if any("type_check_only" in ast.unparse(each) for each in symbol.node.decorator_list):
-            return False
-        module = symbol.module
-        holder = next(node for node in module.node.body if last_line(node) >= symbol.node.lineno)
-        test = ast.unparse(holder.test) if isinstance(holder, ast.If) else ""
-        return "platform" not in test
+    def _is_imported_lazily(self, path: str) -> bool:
+        """Whether the file imports a module only inside functions, presumably for a reason."""
+        top = path.partition(".")[0]
+        importing = [
+            scope
+            for scope in self._module.scopes_mentioning(top)
+            for group in scope.names.bindings.values()
+            if any(
+                each.imported and each.imported.module.partition(".")[0] == top for each in group
+            )
+        ]
+        return bool(importing) and self._module not in importing
 
     def _as_written(self, path: str, place: Function) -> str:
         """The module's name as a relative one, if that is how the file imports its neighbours."""
