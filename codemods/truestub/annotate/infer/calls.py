@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
+from truestub.annotate.infer.tidy import definite
 from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Class, Function, Scope
@@ -215,7 +216,9 @@ class Calls:
             return self._annotations.instance("dict", NEVER, NEVER)
         if name in _COLLECTORS and len(node.args) <= 1:
             item = self._evaluator.items_in(scope, node.args[0]) if node.args else NEVER
-            return self._annotations.instance(_COLLECTORS[name], self._evaluator.tidy.widen(item))
+            return self._annotations.instance(
+                _COLLECTORS[name], self._evaluator.tidy.widen(definite(item))
+            )
         if name == "type" and len(node.args) == 1:
             value = self._evaluator.own(scope, node.args[0])
             return ClassOf(value) if isinstance(value, SelfType | Instance) else None

@@ -28,6 +28,7 @@ from truestub.index.types import (
     first_unknown,
     is_instance_of,
     union,
+    walk,
     without,
 )
 
@@ -68,7 +69,9 @@ class Evaluator:
         ):
             return own
         answer = self._oracle.ask(scope, node)
-        if answer is None or (answer is not PENDING and first_unknown(answer)):
+        if answer is None or (
+            answer is not PENDING and (first_unknown(answer) or _is_vague(answer))
+        ):
             return own
         return answer
 
@@ -269,6 +272,19 @@ class Evaluator:
         if any(isinstance(option, Unknown | Recursive) or option is NEVER for option in options):
             return None
         return union(option.base if isinstance(option, Literal) else option for option in types)
+
+
+def _is_vague(answer: Type) -> bool:
+    """Whether a checker's `Any` stands in for what it could not tell, as it mostly does.
+
+    The exception is `dict[str, Any]`, which is how authors themselves describe such a value.
+    """
+    classes = (part for part in walk(answer) if isinstance(part, Instance | FixedTuple))
+    return any(
+        ANY in (each.items if isinstance(each, FixedTuple) else each.args)
+        for each in classes
+        if not (isinstance(each, Instance) and each.cls.name in ("dict", "Mapping", "Coroutine"))
+    )
 
 
 def _is_composed(node: ast.expr) -> bool:
