@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from truestub.annotate.outcomes import Results
@@ -51,20 +52,34 @@ def plan_project(
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-"))
                 oracle = PyreflyOracle(hierarchy.annotations, Path(folder).resolve(), jobs)
             planner = Planner(hierarchy, oracle)
-            for path in progress.over("Parsing", styles):
-                module = index.load_file(path)
-                if isinstance(module, InputError):
-                    results.failures.append(module.failure)
-                    continue
-                try:
-                    planner.add(module, styles[path])
-                except RecursionError:
-                    results.failures.append(too_deep(path).failure)
             size = sum(len(survey.texts.get(path, b"")) for path in project.targets)
-            return planner.solve(worthwhile_jobs(jobs, size), progress)
+            jobs = worthwhile_jobs(jobs, size)
+            # A second core would idle while this one parses.
+            surveys = [survey] if jobs > 1 else []
+            with mapped(attrgetter("inheritance"), surveys, workers=1) as surveyed:
+                results.failures += _enrol(planner, index, styles, progress)
+                for inheritance in surveyed:
+                    survey.inheritance = inheritance
+            return planner.solve(jobs, progress)
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."
         raise FatalError(f"{message} Free some space, or set TMPDIR.") from None
+
+
+def _enrol(
+    planner: Planner, index: Index, styles: dict[Path, Settings], progress: Progress
+) -> list[Failure]:
+    failures = []
+    for path in progress.over("Parsing", styles):
+        module = index.load_file(path)
+        if isinstance(module, InputError):
+            failures.append(module.failure)
+            continue
+        try:
+            planner.add(module, styles[path])
+        except RecursionError:
+            failures.append(too_deep(path).failure)
+    return failures
 
 
 def _settings_by_file(

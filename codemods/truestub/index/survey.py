@@ -5,11 +5,12 @@ Every answer errs on the side of too many files. Callers confirm it by parsing.
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from truestub.source import occurrences, read_bytes
 _WORD = rb"[\w\x80-\xff]+"
 _WORDS = re.compile(_WORD)
 _BLANK_OUT = bytes(byte if _WORDS.match(bytes([byte])) else 32 for byte in range(256))
+_SUBSCRIPT = re.compile(rb"\[(?:[^][]++|\[[^][]*+\])*+\]")
 _COMMENT = re.compile(rb"#[^\r\n]*")
 # Each pattern starts with a literal, which lets `re` skip ahead at the speed of a plain search.
 _BASES = rb"(?:[^#()]++|#[^\r\n]*+|\(|\)(?![ \t]*:))*+"
@@ -76,7 +78,7 @@ class Survey:
     def descendants(self, name: str) -> list[Heir]:
         """The classes that may derive, at any distance, from a class of this name."""
         if name not in self._descendants:
-            heirs, aliases = self._inheritance
+            heirs, aliases = self.inheritance
             found: dict[Heir, None] = {}
             names = [name.encode()]
             seen = set(names)
@@ -89,23 +91,21 @@ class Survey:
         return self._descendants[name]
 
     @cached_property
-    def _inheritance(self) -> tuple[dict[bytes, list[Heir]], dict[bytes, set[bytes]]]:
+    def inheritance(self) -> tuple[dict[bytes, list[Heir]], dict[bytes, set[bytes]]]:
+        """The heirs of each class name, and its aliases."""
         heirs: dict[bytes, list[Heir]] = defaultdict(list)
-        named: dict[Path, set[bytes]] = defaultdict(set)
         for path, text in self.texts.items():
-            for name, bases in _CLASS.findall(text):
-                bases = _COMMENT.sub(b"", bases)
+            assigned = cache(partial(_assigned_words, text))
+            for found in _CLASS.finditer(text):
+                lead = text[max(0, found.start() - 9) : found.start()].rstrip(b" \t\f")
+                if lead and not lead.endswith((b"\n", b"\r", codecs.BOM_UTF8)):
+                    continue  # Prose, whose words would tie unrelated classes together.
+                name, bases = found[1], _SUBSCRIPT.sub(b"", _COMMENT.sub(b"", found[2]))
                 heir = Heir(path, name, b"," in bases.rstrip(b", \t\r\n"))
                 for base in _WORDS.findall(bases):
-                    heirs[base].append(heir)
-                    named[path].add(base)
+                    for original in (base, *assigned(base)):
+                        heirs[original].append(heir)
         aliases: dict[bytes, set[bytes]] = defaultdict(set)
-        for path, used in named.items():  # As in `Parent = Fast if ready else Slow`.
-            text = self.texts[path]
-            for base in used - {b"self", b"metaclass"}:
-                for end in (e for e in occurrences(text, base) if text.startswith(b" = ", e)):
-                    for original in words(text[end : end + 200].partition(b"\n")[0]):
-                        aliases[original].add(base)
         for text in self.texts.values():
             for original, alias in _renamings(text):
                 if alias in heirs:
@@ -115,6 +115,15 @@ class Survey:
 
 def words(text: bytes) -> set[bytes]:
     return set(text.translate(_BLANK_OUT).split())
+
+
+def _assigned_words(text: bytes, name: bytes) -> list[bytes]:
+    """The words on the right of `Parent = Fast if ready else Slow`."""
+    ends = occurrences(text, name) if name + b" = " in text else ()
+    lines = (
+        text[end : end + 200].partition(b"\n")[0] for end in ends if text.startswith(b" = ", end)
+    )
+    return [word for line in lines for word in _WORDS.findall(_SUBSCRIPT.sub(b"", line))]
 
 
 def _renamings(text: bytes) -> Iterator[tuple[bytes, bytes]]:
