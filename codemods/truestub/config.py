@@ -6,11 +6,12 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from truestub.check.findings import FINDING_CODES
 from truestub.errors import FatalError
 
 Version = tuple[int, int]
@@ -22,20 +23,47 @@ FORMATS = ("text", "json", "github")
 
 @dataclass(frozen=True)
 class Settings:
-    check: bool = False  # This and the next are flags only.
+    check: bool = False  # This and the next three are flags only.
     diff: bool = False
+    fix: bool = False
+    write_baseline: str | None = None
+    baseline: str | None = None
     engine: str = "pyrefly"
     exclude: tuple[str, ...] = ()
+    exclude_modules: tuple[str, ...] = ()
     explain: bool = False
     format: str = "text"
     future_annotations: bool = False
+    ignore: tuple[str, ...] = ()
     jobs: int | None = None
     line_length: int = 88
     python: str | None = None
     runtime_decorators: tuple[str, ...] = ()
     safe_decorators: tuple[str, ...] = ()
+    select: tuple[str, ...] = ()
+    stubs: tuple[str, ...] = ()
     target_version: Version | None = None
+    timeout: float = 60.0
     uses_black: bool = False  # Not a setting: Black and ruff wrap one case differently.
+
+
+def unknown_choice(noun: str, word: str, choices: Collection[str]) -> str:
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    hint = f"did you mean `{close[0]}`?" if close else f"the {noun}s are {', '.join(choices)}"
+    return f"unknown {noun} `{word}`; {hint}"
+
+
+def parse_codes(value: object) -> tuple[str, ...]:
+    codes = _texts(value)
+    if wrong := [code for code in codes if code not in FINDING_CODES]:
+        raise ValueError(unknown_choice("code", wrong[0], FINDING_CODES))
+    return codes
+
+
+def parse_seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise ValueError("expected a number of seconds above 0")
+    return value
 
 
 def parse_version(value: object) -> Version:
@@ -79,17 +107,23 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
 
 
 KEYS: Mapping[str, Callable[[object], object]] = {
+    "baseline": _text,
     "engine": _one_of(ENGINES),
     "exclude": _texts,
+    "exclude-modules": _texts,
     "explain": _flag,
     "format": _one_of(FORMATS),
     "future-annotations": _flag,
+    "ignore": parse_codes,
     "jobs": parse_count,
     "line-length": parse_count,
     "python": _text,
     "runtime-decorators": _texts,
     "safe-decorators": _texts,
+    "select": parse_codes,
+    "stubs": lambda value: _texts([value] if isinstance(value, str) else value),
     "target-version": parse_version,
+    "timeout": parse_seconds,
 }
 
 
@@ -119,9 +153,7 @@ def table_values(pyproject: object, path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in table.items():
         if key not in KEYS:
-            close = difflib.get_close_matches(key, list(KEYS), n=1)
-            hint = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(KEYS)}"
-            raise FatalError(f"{path}: unknown key `{key}` in [tool.truestub]; {hint}")
+            raise FatalError(f"{path}: in [tool.truestub], {unknown_choice('key', key, KEYS)}")
         try:
             values[key.replace("-", "_")] = KEYS[key](value)
         except ValueError as error:
@@ -129,4 +161,8 @@ def table_values(pyproject: object, path: Path) -> dict[str, Any]:
     if "python" in values:
         named = path.parent / os.path.expanduser(values["python"])
         values["python"] = str(named) if os.path.exists(named) else values["python"]
+    if values.get("baseline"):
+        values["baseline"] = str(path.parent / os.path.expanduser(values["baseline"]))
+    if "stubs" in values:
+        values["stubs"] = tuple(str(path.parent / os.path.expanduser(s)) for s in values["stubs"])
     return values

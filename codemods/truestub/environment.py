@@ -37,8 +37,19 @@ class Environment:
     site_packages: tuple[Path, ...]
 
 
+def find_interpreter(python: str | None, start: Path, root: Path) -> str:
+    return _named_interpreter(python) if python else _default_interpreter(start, root)
+
+
+def broken_interpreter(executable: str, cause: str) -> FatalError:
+    return FatalError(
+        f"{executable} does not work as a Python 3 interpreter: {cause}; "
+        "name the project's interpreter with --python"
+    )
+
+
 def find_environment(python: str | None, start: Path, root: Path) -> Environment:
-    executable = _named_interpreter(python) if python else _default_interpreter(start, root)
+    executable = find_interpreter(python, start, root)
     try:
         command = [executable, "-I", "-S", "-c", _QUERY]
         reply = subprocess.run(
@@ -47,10 +58,7 @@ def find_environment(python: str | None, start: Path, root: Path) -> Environment
         (major, minor), stdlib, folders = json.loads(reply.stdout)
     except (OSError, subprocess.SubprocessError, ValueError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it gave no valid answer"
-        raise FatalError(
-            f"{executable} does not work as a Python 3 interpreter: {cause}; "
-            "name the project's interpreter with --python"
-        ) from None
+        raise broken_interpreter(executable, str(cause)) from None
     sites = [Path(folder) for folder in folders if os.path.isdir(folder)]
     linked = [path for site in sites for path in _linked_folders(site)]
     return Environment((major, minor), Path(stdlib), tuple(dict.fromkeys(sites + linked)))

@@ -17,7 +17,7 @@ class Failure:
     path: Path
     code: str
     message: str
-    line: int = 1
+    line: int = 1  # 0 if no file is at fault.
 
 
 class InputError(Exception):

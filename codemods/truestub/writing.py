@@ -47,3 +47,17 @@ def _copy_metadata(original: Path, draft: str, status: os.stat_result) -> None:
     shutil.copystat(original, draft)  # For extended attributes and flags.
     os.chmod(draft, stat.S_IMODE(status.st_mode))
     os.utime(draft)
+
+
+def create_file(path: Path, content: bytes) -> None:
+    try:
+        path.touch(exist_ok=False)
+    except OSError as error:
+        raise InputError(path, "write-failed", f"cannot write: {error.strerror}") from None
+    try:
+        replace_file(path, b"", content)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            if not path.stat().st_size:
+                path.unlink()
+        raise

@@ -11,7 +11,6 @@ from pathlib import Path
 from truestub.annotate.outcomes import Results
 from truestub.annotate.planner import FilePlan, Planner
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
-from truestub.annotate.report import unified_diff
 from truestub.annotate.targets import Project
 from truestub.config import OLDEST_TARGET, Settings, Version
 from truestub.conventions import Conventions
@@ -23,6 +22,8 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Layout
 from truestub.index.resolve import Index
 from truestub.index.survey import Survey
+from truestub.index.syntax import Target
+from truestub.output import unified_diff
 from truestub.progress import Progress
 from truestub.source import Source
 from truestub.workers import default_jobs, mapped, worthwhile_jobs
@@ -42,7 +43,7 @@ def plan_project(
     files = (*project.targets, *project.neighbours, *python_files(project.root, []))
     survey = Survey(dict.fromkeys(files))
     oldest = min(each.target_version or OLDEST_TARGET for each in styles.values())
-    index = Index(Layout(project.root, survey, environment), survey, oldest, styles)
+    index = Index(Layout(project.root, survey, environment), survey, Target(oldest), styles)
     hierarchy = Hierarchy(Annotations(index))
     jobs = settings.jobs or default_jobs()
     try:

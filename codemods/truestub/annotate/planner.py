@@ -19,9 +19,9 @@ from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.outcomes import Outcome, Reason
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.rewrite.files import Edit, FileEdits
-from truestub.annotate.rewrite.header import find_header
 from truestub.annotate.spell.speller import Speller, Spelling
 from truestub.config import OLDEST_TARGET, Settings
+from truestub.editing.header import find_header
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.index.types import Type, Unknown, first_unknown

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
-import io
 import json
-import os
 import sys
 from collections import Counter
 from pathlib import Path
@@ -13,23 +10,7 @@ from typing import TextIO
 
 from truestub.annotate.outcomes import SKIP_CODES, Outcome, Results
 from truestub.config import Settings
-
-
-def shown(path: Path) -> str:
-    """A path as the user would type it."""
-    here = Path.cwd()
-    is_near = path.parts[:2] == here.parts[:2] or path.is_relative_to(here)
-    return Path(os.path.relpath(path) if is_near else path).as_posix()
-
-
-def unified_diff(path: Path, old: bytes, new: bytes) -> bytes:
-    """A patch in the file's own bytes, for `git apply` or `patch -p1`."""
-    # A patch tool refuses a link, and the edit belongs to its target anyway.
-    name = os.fsencode(shown(path.resolve()).lstrip("/")) + b"\t" * (" " in shown(path))
-    sides = [io.BytesIO(each).readlines() for each in (old, new)]
-    lines = difflib.diff_bytes(difflib.unified_diff, sides[0], sides[1], b"a/" + name, b"b/" + name)
-    ending = b"\n\\ No newline at end of file\n"
-    return b"".join(line if line.endswith(b"\n") else line + ending for line in lines)
+from truestub.output import count, github_command, print_failures, shown
 
 
 def report(results: Results, settings: Settings) -> None:
@@ -47,32 +28,20 @@ def report(results: Results, settings: Settings) -> None:
             message = _describe(outcome, settings.explain)
             if is_github:
                 level = "warning" if is_edit and settings.check else "notice"
-                print(_command(level, outcome.path, outcome.line, outcome.code, message), file=out)
+                print(
+                    github_command(level, outcome.path, outcome.line, outcome.code, message),
+                    file=out,
+                )
             else:
                 print(f"{shown(outcome.path)}:{outcome.line}: {message}", file=out)
     out.flush()
-    for each in results.failures:
-        if is_github:
-            print(_command("error", each.path, each.line, each.code, each.message), file=out)
-        else:
-            print(
-                f"{shown(each.path)}:{each.line}: error: {each.message} [{each.code}]",
-                file=sys.stderr,
-            )
+    print_failures(results.failures, is_github, out)
     _summarize(results, settings, out)
 
 
 def _describe(outcome: Outcome, explains: bool) -> str:
     what = f"-> {outcome.annotation}" if outcome.annotation else "skipped"
     return f"{outcome.symbol} {what}{f': {outcome.message}' if explains else ''} [{outcome.code}]"
-
-
-def _command(level: str, path: Path, line: int, code: str, message: str) -> str:
-    def escape(text: str, special: str) -> str:
-        return "".join(f"%{ord(char):02X}" if char in special else char for char in text)
-
-    file, text = escape(shown(path), "%\r\n:,"), escape(message, "%\r\n")
-    return f"::{level} file={file},line={line},title=truestub ({code})::{text}"
 
 
 def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
@@ -83,23 +52,19 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
         return
     added = len(results.edits)
     verb = "Would add" if settings.check or settings.diff else "Added"
-    files = f"{results.changed_files:,} of {_count(results.files, 'file')}"
-    print(f"{verb} {_count(added, 'return annotation')} in {files}.", file=out)
+    files = f"{results.changed_files:,} of {count(results.files, 'file')}"
+    print(f"{verb} {count(added, 'return annotation')} in {files}.", file=out)
     if total := results.functions:
         before, after = results.annotated_before, results.annotated_before + added
-        counts = f"{before:,} -> {after:,} of {_count(total, 'function')}"
+        counts = f"{before:,} -> {after:,} of {count(total, 'function')}"
         print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({counts}).", file=out)
     if skips := results.skips:
         hint = "" if settings.explain else " (--explain lists them)"
-        print(f"Skipped {_count(len(skips), 'function')}{hint}:", file=out)
-        for code, count in Counter(each.code for each in skips).most_common():
-            print(f"{count:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
+        print(f"Skipped {count(len(skips), 'function')}{hint}:", file=out)
+        for code, number in Counter(each.code for each in skips).most_common():
+            print(f"{number:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
     if results.failures:
-        print(f"Failed on {_count(len(results.failures), 'input')}.", file=out)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+        print(f"Failed on {count(len(results.failures), 'input')}.", file=out)
 
 
 def _as_json(results: Results, settings: Settings) -> dict[str, object]:

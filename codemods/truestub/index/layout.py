@@ -139,17 +139,17 @@ class Layout:
         found = (self._find_in(base, [name]) for base in bases)
         return any(path is not None and path.suffix for path in found)
 
-    def stdlib_lifetime(self, name: str) -> tuple[Version, bool]:
-        """The version that brought a standard module, and whether a later one removes it."""
+    def stdlib_lifetime(self, name: str) -> tuple[Version, Version | None]:
+        """The first version that has a standard module, and the last if a later one removes it."""
         while name not in self._lifetimes and "." in name:
             name = name.rpartition(".")[0]
-        return self._lifetimes.get(name, ((3, 0), False))
+        return self._lifetimes.get(name, ((3, 0), None))
 
     @cached_property
-    def _lifetimes(self) -> dict[str, tuple[Version, bool]]:
+    def _lifetimes(self) -> dict[str, tuple[Version, Version | None]]:
         text = (self._typeshed / "VERSIONS").read_text(encoding="utf-8")
-        rows = re.findall(r"(?m)^([\w.]+): 3\.(\d+)-(\d?)", text)
-        return {name: ((3, int(minor)), bool(end)) for name, minor, end in rows}
+        rows = re.findall(r"(?m)^([\w.]+): 3\.(\d+)-(?:3\.(\d+))?", text)
+        return {name: ((3, int(a)), (3, int(z)) if z else None) for name, a, z in rows}
 
     def runtime_file(self, location: Location) -> Path | None:
         """The Python source behind a stub, if there is any."""

@@ -7,7 +7,6 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from truestub.config import Version
 from truestub.errors import FatalError, InputError
 from truestub.index.layout import Layout, Location, Origin
 from truestub.index.lazy import parse_lazily
@@ -22,7 +21,7 @@ from truestub.index.scopes import (
     visible_scopes,
 )
 from truestub.index.survey import Survey
-from truestub.index.syntax import dotted
+from truestub.index.syntax import Target, dotted
 from truestub.source import Source
 
 
@@ -63,12 +62,12 @@ def full_name(symbol: Symbol | None) -> str:
 
 class Index:
     def __init__(
-        self, layout: Layout, survey: Survey, version: Version, targets: Container[Path]
+        self, layout: Layout, survey: Survey, target: Target, targets: Container[Path]
     ) -> None:
         self.targets = targets  # The files to be annotated.
         self.layout = layout
         self.survey = survey
-        self.version = version
+        self.target = target
         self._modules: dict[Path, Module | InputError] = {}
         self._found: dict[tuple[str, Path | None], Module | None] = {}
         self._bases: dict[Module | None, Path] = {}
@@ -90,7 +89,7 @@ class Index:
                     tree = source.parse()
                 else:
                     tree = parse_lazily(source, keeps_unannotated=path in self.targets)
-                self._modules[path] = Module(location, source, tree, self.version)
+                self._modules[path] = Module(location, source, tree, self.target)
             except InputError as error:
                 self._modules[path] = error
         return self._modules[path]
@@ -282,7 +281,8 @@ def is_exported(binding: Binding, name: str) -> bool:
     module, node = binding.scope.module, binding.node
     if not module.is_stub or not isinstance(node, ast.Import | ast.ImportFrom):
         return True
-    return any(alias.asname == name for alias in node.names) or name in (module.exports or ())
+    is_repeated = any(alias.asname == alias.name == name for alias in node.names)
+    return is_repeated or name in (module.exports or ())
 
 
 def _is_none(binding: Binding) -> bool:

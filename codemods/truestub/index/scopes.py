@@ -11,16 +11,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
-from truestub.config import Version
 from truestub.index.layout import Location
 from truestub.index.syntax import (
     FunctionNode,
+    Target,
     blocks,
     is_type_checking,
     own_nodes,
     parameters,
+    static_test,
     type_parameters,
-    version_test,
 )
 from truestub.source import Source, last_line
 
@@ -103,13 +103,13 @@ class Module(_Scope[ast.Module]):
     parent = None
 
     def __init__(
-        self, location: Location, source: Source, node: ast.Module, version: Version
+        self, location: Location, source: Source, node: ast.Module, target: Target
     ) -> None:
         self.location = location
         self.path, self.name, self.origin = location
         self.source = source
         self.node = node
-        self.version = version
+        self.target = target
         self.module = self
         self.fullname = self.name
         self.is_stub = self.path.suffix == ".pyi"
@@ -242,7 +242,7 @@ class _Binder:
         module = self._scope.module
         for node in block:
             if isinstance(node, ast.If):
-                holds = version_test(node.test, module.version) if module.is_stub else None
+                holds = static_test(node.test, module.target) if module.is_stub else None
                 if holds is not False:
                     self._block(node.body, checker_only or is_type_checking(node.test))
                 if holds is not True:

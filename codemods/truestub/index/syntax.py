@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
-
-from truestub.config import Version
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -100,13 +100,50 @@ def end_position(node: ast.stmt | ast.expr | ast.arg) -> tuple[int, int]:
     return (node.end_lineno or node.lineno, node.end_col_offset or 0)
 
 
-def version_test(test: ast.expr, version: Version) -> bool | None:
-    """The value of a stub's `sys.version_info` comparison, or None for any other test."""
+class Target(NamedTuple):
+    """What a stub's conditions ask about. With no platform, both of its branches count."""
+
+    version: tuple[int, ...]
+    platform: str | None = None
+
+
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+
+
+def static_test(test: ast.expr, target: Target) -> bool | None:
+    """The value of a stub's test of `sys.version_info` or `sys.platform`, or None if unknown."""
     match test:
+        case ast.BoolOp(joiner, values):
+            results = [static_test(each, target) for each in values]
+            decisive = isinstance(joiner, ast.Or)
+            return decisive if decisive in results else None if None in results else not decisive
+        case ast.UnaryOp(ast.Not(), operand):
+            result = static_test(operand, target)
+            return None if result is None else not result
         case ast.Compare(
-            left=ast.Attribute(attr="version_info"),
-            ops=[ast.GtE() | ast.Lt() as operator],
-            comparators=[ast.Tuple(elts=[ast.Constant(int(major)), ast.Constant(int(minor)), *_])],
-        ):
-            return (version >= (major, minor)) == isinstance(operator, ast.GtE)
+            ast.Attribute(attr="version_info")
+            | ast.Subscript(ast.Attribute(attr="version_info"), ast.Slice(lower=None)),
+            [comparison],
+            [ast.Tuple(items)],
+        ) if type(comparison) in _COMPARISONS:
+            numbers = [each.value if isinstance(each, ast.Constant) else None for each in items]
+            if all(type(number) is int for number in numbers):
+                common = min(len(numbers), len(target.version))
+                compare = _COMPARISONS[type(comparison)]
+                return compare(list(target.version[:common]), numbers[:common])
+        case ast.Compare(
+            ast.Attribute(attr="platform"), [ast.Eq() | ast.NotEq() as op], [ast.Constant(name)]
+        ) if target.platform:
+            return _COMPARISONS[type(op)](target.platform, name)
+        case ast.Call(
+            ast.Attribute(ast.Attribute(attr="platform"), "startswith"), [ast.Constant(str(prefix))]
+        ) if target.platform:
+            return target.platform.startswith(prefix)
     return None

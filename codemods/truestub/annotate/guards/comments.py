@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from truestub.annotate.outcomes import Reason
-from truestub.annotate.rewrite.header import Header
+from truestub.editing.header import Header
 from truestub.index.scopes import Function, Module
 
 _RETURN_RULES = rb"noqa:[\w\s,]*\bANN(?:2\d{0,2})?\b"

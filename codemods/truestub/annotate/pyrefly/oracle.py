@@ -139,7 +139,7 @@ class PyreflyOracle:
 
     def _settings(self) -> dict[str, object]:
         layout = self._layout
-        major, minor = self._annotations.index.version
+        major, minor = self._annotations.index.target.version
         return {
             "search-path": [str(self._mirror.place(base)) for base in layout.search_path],
             "site-package-path": [str(path) for path in layout.environment.site_packages],

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from truestub.annotate.rewrite.header import find_header
+from truestub.editing.header import find_header
 from truestub.index.scopes import Function, Module, Scope
 from truestub.index.syntax import end_position, position
 from truestub.source import Splice

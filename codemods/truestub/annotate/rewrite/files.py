@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from truestub.annotate.rewrite.header import columns, find_header
-from truestub.annotate.rewrite.imports import ImportWriter
 from truestub.annotate.rewrite.pragmas import is_pragma
 from truestub.annotate.rewrite.proof import prove
-from truestub.annotate.spell.names import Need
 from truestub.annotate.spell.speller import Spelling
 from truestub.config import Settings
+from truestub.editing.header import columns, find_header
+from truestub.editing.imports import ImportWriter, Need
 from truestub.errors import InputError
 from truestub.index.scopes import Function, Module
 from truestub.source import Source, Splice

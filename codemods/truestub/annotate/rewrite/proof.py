@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from truestub.annotate.rewrite.sections import is_future
+from truestub.editing.sections import is_future
 from truestub.errors import InputError
 from truestub.index.syntax import FunctionNode, is_docstring, is_type_checking
 from truestub.source import Source

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from truestub.annotate.rewrite.header import columns
 from truestub.annotate.rewrite.pragmas import split_pragma
+from truestub.editing.header import columns
 
 _EMPTY = cst.Module(body=[])
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from truestub.annotate.spell.paths import Nameable, import_paths, is_same
 from truestub.annotate.spell.stdlib import exists_everywhere
 from truestub.config import Version
+from truestub.editing.imports import Need
 from truestub.index.layout import Origin
+from truestub.index.paths import Nameable, import_paths, is_same
 from truestub.index.resolve import Index, absolute_module, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, visible_scopes
 from truestub.index.syntax import parameters
@@ -27,18 +28,6 @@ ABC_NAMES = {
 
 class UnnameableError(Exception):
     pass
-
-
-class Need(NamedTuple):
-    """An import to add: `from <module> import <name>`, or `import <module>`."""
-
-    module: str
-    name: str | None
-    is_guarded: bool = False  # Under TYPE_CHECKING
-
-    @property
-    def bound(self) -> str:
-        return self.name or self.module.partition(".")[0]
 
 
 class Reference(NamedTuple):

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from truestub.annotate.outcomes import Reason
-from truestub.annotate.rewrite.sections import find_guard, leading_imports
-from truestub.annotate.spell.names import ABC_NAMES, Names, Need, Reference, UnnameableError
-from truestub.annotate.spell.paths import Nameable
+from truestub.annotate.spell.names import ABC_NAMES, Names, Reference, UnnameableError
 from truestub.config import Version
+from truestub.editing.imports import Need
+from truestub.editing.sections import find_guard, leading_imports
 from truestub.index.annotations import TYPING_ALIASES
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
+from truestub.index.paths import Nameable
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.types import (
     NONE,

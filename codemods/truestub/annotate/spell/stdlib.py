@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from truestub.annotate.spell.paths import Nameable
 from truestub.config import Version
 from truestub.index.layout import Layout
+from truestub.index.paths import Nameable
 from truestub.index.scopes import Class
-from truestub.index.syntax import version_test
+from truestub.index.syntax import Target, static_test
 from truestub.source import last_line
 
 # Absent from some platforms or builds, with an effect when imported, or often rearranged.
@@ -23,8 +23,8 @@ def exists_everywhere(symbol: Nameable, path: str, target: Version, layout: Layo
     """Whether `from <path> import <symbol>` is certain to work."""
     if path.partition(".")[0] in _FRAGILE or not isinstance(symbol, Class):
         return False
-    first, is_removed = layout.stdlib_lifetime(path)
-    if is_removed or first > target:
+    first, last = layout.stdlib_lifetime(path)
+    if last or first > target:
         return False
     if any("type_check_only" in ast.unparse(each) for each in symbol.node.decorator_list):
         return False
@@ -33,5 +33,5 @@ def exists_everywhere(symbol: Nameable, path: str, target: Version, layout: Layo
     if not isinstance(holder, ast.If):
         return True
     # Under a test, it must hold from the target on, and not only up to some later version.
-    holds = [version_test(holder.test, version) for version in (target, (3, 99))]
+    holds = [static_test(holder.test, Target(version)) for version in (target, (3, 99))]
     return holds == [True, True] and symbol.node in holder.body

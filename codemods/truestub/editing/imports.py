@@ -8,17 +8,28 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from truestub.annotate.rewrite.sections import (
+from truestub.editing.sections import (
     ImportNode,
     find_guard,
     is_future,
     leading_imports,
     line_above,
 )
-from truestub.annotate.spell.names import Need
 from truestub.index.scopes import Module
 from truestub.index.syntax import FunctionNode, is_docstring
 from truestub.source import Splice, last_line
+
+
+class Need(NamedTuple):
+    """An import to add: `from <module> import <name>`, or `import <module>`."""
+
+    module: str
+    name: str | None
+    is_guarded: bool = False  # Under TYPE_CHECKING
+
+    @property
+    def bound(self) -> str:
+        return self.name or self.module.partition(".")[0]
 
 
 class _Key(NamedTuple):
@@ -56,9 +67,9 @@ class ImportWriter:
                 [n for n in run if self._stands_alone(n)] or run[:1], guarded, margin
             )
         elif guarded:
-            tail = ["", f"if {guard}:", *self._lines(guarded, self._indent)]
+            tail = ["", f"if {guard}:", *self.lines(guarded, self._indent)]
         if not leading:
-            lines = [*self._lines(plain, ""), *tail]
+            lines = [*self.lines(plain, ""), *tail]
             return [*splices, *([self._at_top(lines)] if lines else [])]
         splices += self._among(leading, plain, "")
         if tail:
@@ -117,7 +128,7 @@ class ImportWriter:
             ahead = [i for i, each in enumerate(keys) if each <= key]
             placed.setdefault(ahead[-1] + 1 if ahead else 0, []).extend(group)
         for position, group in placed.items():
-            lines = self._lines(group, margin)
+            lines = self.lines(group, margin)
             sections = sorted(self._key(need.module, True).section for need in group)
             if position and keys[position - 1].section < sections[0]:
                 lines.insert(0, "")
@@ -153,12 +164,12 @@ class ImportWriter:
             later = (i for i, each in enumerate(names) if _name_key(each) > _name_key(name))
             names.insert(next(later, len(names)), name)
         is_exploded = text.rstrip(") \t\r\n").endswith(",")
-        lines = self._from_lines(needs[0].module, names, margin, is_exploded)
+        lines = self.from_lines(needs[0].module, names, margin, is_exploded)
         return Splice(
             source.start(node), source.end(node), self._newline.join(lines).removeprefix(margin)
         )
 
-    def _lines(self, needs: Collection[Need], margin: str) -> list[str]:
+    def lines(self, needs: Collection[Need], margin: str) -> list[str]:
         groups = sorted(_grouped(needs), key=lambda item: self._key(item[0], bool(item[1][0].name)))
         lines: list[str] = []
         section = None
@@ -170,10 +181,10 @@ class ImportWriter:
             if not names:
                 lines.append(f"{margin}import {module}")
             for part in [[name] for name in names] if self._is_one_per_line else [names]:
-                lines += self._from_lines(module, part, margin) if part else []
+                lines += self.from_lines(module, part, margin) if part else []
         return lines
 
-    def _from_lines(
+    def from_lines(
         self, module: str, names: list[str], margin: str, explode: bool = False
     ) -> list[str]:
         head = f"{margin}from {module} import "

@@ -1,0 +1,1 @@
+"""`truestub check`: read the stub, probe the runtime, compare, and fix."""

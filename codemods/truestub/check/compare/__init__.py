@@ -1,0 +1,1 @@
+"""Hold each declaration of a stub against the runtime, and yield findings."""

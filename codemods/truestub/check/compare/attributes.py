@@ -1,0 +1,136 @@
+"""Compare variables, properties and the members of enumerations."""
+
+from __future__ import annotations
+
+import ast
+
+from truestub.check.compare.context import Context
+from truestub.check.corrections import HeaderChange, SetResult
+from truestub.check.findings import Site
+from truestub.check.runtime.callables import Dialect
+from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
+from truestub.check.signatures import Default, literal_value
+from truestub.check.stubs.declarations import Declared, decorators, qualifier
+from truestub.check.types.reading import Reader
+from truestub.check.types.relations import admits, agrees, overlaps
+from truestub.check.types.shapes import ANYTHING, Call, Nominal, Shape, options
+from truestub.index.scopes import Binding, Class
+
+
+def compare_property(
+    context: Context, site: Site, declared: Declared, owner: RuntimeClass, member: Object
+) -> None:
+    getter = declared.variants[0]
+    if member.role in ROUTINES:
+        context.report(site, "wrong-kind", "a property", f"a {member.role}")
+    if member.role is not Role.PROPERTY:
+        return
+    is_settable = member.ask("accessors")["is_settable"]
+    if is_settable is False and "setter" in declared.marks:
+        context.report(site, "read-only", "can be assigned to", "read-only")
+    # A writable slot is often only an accident. A setter is written on purpose.
+    elif is_settable and not declared.is_settable and member.type.name != "member_descriptor":
+        context.report(site, "missing-setter", "read-only", "can be assigned to")
+    stated = context.reader.of_property(member, owner, getter.name)
+    returns = getter.node.returns
+    if returns and stated != ANYTHING:
+        if not agrees(context.bridge.read(getter, returns), stated, _is_exact(owner)):
+            change = None if declared.is_settable else HeaderChange(getter, SetResult(stated))
+            said = f"returns `{ast.unparse(returns)}`"
+            context.report(site, "return-type", said, f"returns `{stated}`", correction=change)
+
+
+def compare_variable(
+    context: Context, site: Site, name: str, binding: Binding, owner: Object
+) -> None:
+    """`owner` is the module or the class in which the runtime has it."""
+    cls, member = owner.as_class, owner.attribute(name)
+    if cls and cls.enum and name in cls.enum:
+        _compare_value(context, site, binding, cls.enum[name])
+        return
+    marker = qualifier(context.index, binding)
+    if marker == "TypeAlias" or name == "__hash__":
+        return
+    if member and member.role is Role.VALUE and marker == "Final":
+        _compare_value(context, site, binding, member.ask("literal"))
+    if binding.annotation is None:
+        return
+    text = ast.unparse(binding.annotation)
+    stated = stated_type(context.reader, name, owner, member)
+    if member is None and stated == ANYTHING:
+        return
+    own = context.bridge.read(binding.scope, binding.annotation)
+    if member and member.role in ROUTINES:
+        if not _may_be_callable(own):
+            found = f"a {member.role if cls else Role.FUNCTION}"
+            context.report(site, "wrong-kind", f"a variable of type `{text}`", found)
+    elif not agrees(own, stated, cls is not None and _is_exact(cls)):
+        context.report(site, "attribute-type", f"it is `{text}`", f"it is `{stated}`")
+    elif member and stated == ANYTHING and _is_telling(member, cls, marker):
+        literal = member.ask("literal")
+        if not admits(own, member.type, literal):
+            shown = (
+                f"`{literal}`" if literal and len(literal) < 30 else f"a `{member.type.qualname}`"
+            )
+            context.report(site, "attribute-type", f"it is `{text}`", f"it is {shown}")
+    if cls and member and member.role is Role.PROPERTY and marker not in ("Final", "ClassVar"):
+        if member.ask("accessors")["is_settable"] is False and not _is_frozen(
+            context, binding, own
+        ):
+            context.report(site, "read-only", "a variable, which can be assigned to", "read-only")
+
+
+def _is_exact(cls: RuntimeClass) -> bool:
+    return cls.binder in ("pybind11", "nanobind")
+
+
+def stated_type(reader: Reader, name: str, owner: Object, member: Object | None) -> Shape:
+    cls = owner.as_class
+    if cls and member and member.role in (Role.PROPERTY, Role.STATIC_PROPERTY):
+        if (stated := reader.of_property(member, cls, name)) != ANYTHING:
+            return stated
+    if cls is None:
+        home = owner.members.get("__name__")
+        module = literal_value(home.ask("literal")) if home else ""
+        return reader.read(owner.ask("declared").get(name), Dialect.PYTHON, str(module))
+    for each in cls.mro:
+        if name in each.declared:
+            return reader.read(each.declared[name], Dialect.PYTHON, each.module)
+    return ANYTHING
+
+
+def _is_telling(member: Object, cls: RuntimeClass | None, marker: str) -> bool:
+    """Whether this is the value that users get, and no placeholder, proxy or field description."""
+    if member.role is not Role.VALUE or member.type.has("__getattr__"):
+        return False
+    if member.type.fullname in ("NoneType", "ellipsis", "object", "NotImplementedType"):
+        return False
+    is_shared = cls is None or marker in ("ClassVar", "Final") or not cls.has_dict
+    return is_shared or member.ask("literal") is not None
+
+
+def _may_be_callable(shape: Shape) -> bool:
+    return any(
+        overlaps(each, Call(None, ANYTHING))
+        or (isinstance(each, Nominal) and each.cls.has("__get__"))
+        for each in options(shape)
+    )
+
+
+def _is_frozen(context: Context, binding: Binding, own: Shape) -> bool:
+    """Whether checkers already refuse an assignment, or leave that to a descriptor."""
+    cls = binding.scope
+    if not isinstance(cls, Class) or (isinstance(own, Nominal) and own.cls.has("__get__")):
+        return True
+    is_record = context.hierarchy.derives_from(cls, *NAMED_TUPLES)
+    return is_record or "dataclass" in decorators(context.index, cls)
+
+
+NAMED_TUPLES = ("typing.NamedTuple", "typing_extensions.NamedTuple")
+
+
+def _compare_value(context: Context, site: Site, binding: Binding, actual: str | None) -> None:
+    if binding.value is not None and actual is not None:
+        text = ast.unparse(binding.value)
+        if Default(text, literal_value(text)).contradicts(Default.parse(actual)):
+            context.report(site, "wrong-value", f"it is `{text}`", f"it is `{actual[:80]}`")

@@ -1,0 +1,118 @@
+"""Compare the bases of a class."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from truestub.check.compare.context import Context
+from truestub.check.corrections import BaseChange, NoEnum
+from truestub.check.findings import Site
+from truestub.check.runtime.objects import RuntimeClass
+from truestub.index.resolve import full_name
+from truestub.index.scopes import Class
+
+# These say how a class is built or checked, not what it is.
+_SCAFFOLDING = (
+    *("object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing_extensions.Protocol"),
+    *("pybind11_builtins.pybind11_object", "Boost.Python.instance", "enum.ReprEnum"),
+)
+_FILES = ("typing.IO", "typing.TextIO", "typing.BinaryIO")
+
+
+def compare_bases(
+    context: Context, site: Site, cls: Class, actual: RuntimeClass
+) -> set[RuntimeClass]:
+    """Gives the runtime's bases that the stub lacks, so that their members need no finding."""
+    if actual.metaclass.name == "_TypedDictMeta":
+        return set()
+    invented = {
+        node: base
+        for node in cls.node.bases
+        for base in _named_by(context, cls, node)
+        if not _holds(actual, base)
+    }
+    missing = [] if has_unknown_base(context, cls) else list(_missing(context, cls, actual))
+    for node, base in list(invented.items()):
+        if base.derives_from("enum.Enum") and not actual.derives_from("enum.Enum"):
+            del invented[node]
+            change = NoEnum(cls, node) if actual.enum is not None else None
+            found = "a pybind11 enumeration, which is no" if change else "not an"
+            said = f"derives from `{ast.unparse(node)}`"
+            context.report(site, "false-enum", said, f"{found} `enum.Enum`", correction=change)
+    if invented or missing:
+        code = (
+            "wrong-base"
+            if invented and missing
+            else "invented-base"
+            if invented
+            else "missing-base"
+        )
+        names = [ast.unparse(node) for node in invented], [base.qualname for base in missing]
+        said = f"derives from {_listed(names[0] or [ast.unparse(n) for n in cls.node.bases])}"
+        found = f"derives from {_listed(names[1])}" if missing else "does not"
+        # `Enum` beside a new `IntEnum`, say, would be redundant, and in the wrong order.
+        covered = [
+            node
+            for node in cls.node.bases
+            if isinstance(node, ast.Name | ast.Attribute) and node not in invented
+            for base in _named_by(context, cls, node)
+            if any(base in each.mro for each in missing)
+        ]
+        correction = BaseChange(cls, (*invented, *covered), tuple(missing))
+        context.report(site, code, said, found, ", ".join(names[0] + names[1]), correction)
+    return {each for base in missing for each in base.mro}
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names) or "no class"
+
+
+def has_unknown_base(context: Context, cls: Class) -> bool:
+    hierarchy = context.hierarchy
+    return any(hierarchy.header(each).has_unknown_base for each in hierarchy.mro(cls))
+
+
+def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeClass]:
+    """The real classes that a base stands for. One that only checkers know stands for its own."""
+    head = node.value if isinstance(node, ast.Subscript) else node
+    symbol = context.index.resolve(cls.parent, head)
+    if not isinstance(symbol, Class) or full_name(symbol) in _SCAFFOLDING:
+        return
+    pending = [context.hierarchy.annotations.instance("tuple").cls] * (symbol.name == "NamedTuple")
+    for each in (pending := pending or [symbol]):
+        if context.hierarchy.header(each).is_protocol:
+            continue
+        running = context.bridge.running(each)
+        if running and running.fullname not in _SCAFFOLDING:
+            yield running
+        elif running is None:
+            bases = (base.cls for base in context.hierarchy.header(each).bases)
+            pending += (base for base in bases if base not in pending)
+
+
+def _holds(actual: RuntimeClass, base: RuntimeClass) -> bool:
+    if base is actual:  # The stub's own nested class, which is reported as inherited.
+        return True
+    if actual.is_subclass(base) or base.fullname in _FILES:
+        return True
+    # Native classes implement a collection's methods without registering. Stubs name it anyway.
+    return base.module == "collections.abc" and actual.has(*base.abstract)
+
+
+def _missing(context: Context, cls: Class, actual: RuntimeClass) -> Iterator[RuntimeClass]:
+    """The nearest of the runtime's bases that a stub could name, and this one does not."""
+    ancestors = (context.bridge.running(each) for each in context.hierarchy.mro(cls))
+    known = {each for each in ancestors if each}
+    pending = list(actual.bases)
+    for base in pending:
+        if base in known or base.fullname in _SCAFFOLDING or base.is_protocol:
+            continue
+        declared = context.bridge.declared(base, cls.module)
+        is_private = declared is None or (
+            declared.name.startswith("_") and declared.module is not cls.module
+        )
+        if declared is None or is_private or declared is cls:
+            pending += (each for each in base.bases if each not in pending)
+        elif not context.hierarchy.header(declared).is_protocol:
+            yield base

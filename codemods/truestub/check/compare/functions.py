@@ -1,0 +1,135 @@
+"""Compare a declared function or method with the callable behind it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from truestub.check.compare.context import Context
+from truestub.check.compare.overloads import Match, Overloads
+from truestub.check.compare.parameters import Fault, Refusals
+from truestub.check.corrections import HeaderChange, SetDefault, SetResult
+from truestub.check.findings import Site
+from truestub.check.runtime.callables import Dialect, Routine
+from truestub.check.signatures import Signature
+from truestub.check.stubs.declarations import Declared, signature_of, site_of, takes_receiver
+from truestub.check.types.conversions import Acceptance
+from truestub.check.types.relations import admits, agrees, awaited
+from truestub.check.types.shapes import Anything, Shape
+from truestub.index.scopes import Function
+from truestub.index.syntax import parameters
+
+CONSTRUCTORS = ("__init__", "__new__")
+_TAKE_KEYWORDS = (*CONSTRUCTORS, "__call__", "__init_subclass__", "__post_init__", "__prepare__")
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor"
+COMPARISONS = frozenset(f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge"))
+OPERATORS = frozenset(
+    f"__{side}{name}__" for name in _ARITHMETIC.split() for side in ("", "r", "i")
+)
+
+
+def compare_function(context: Context, symbol: str, declared: Declared, actual: Routine) -> None:
+    first = declared.variants[0]
+    context.tally.callables += 1
+    if declared.is_opaque or not actual.is_readable:
+        context.tally.unreadable.append(site_of(symbol, first))
+    if declared.is_opaque:
+        return
+    actual = context.reader.typed(actual)
+    overloads = matched(context, declared, actual) if actual.is_readable else None
+    unmatched = [Match([*actual.signatures]) for _ in declared.variants]
+    matches = overloads.matches if overloads else unmatched
+    for function, match in zip(declared.variants, matches, strict=True):
+        site = site_of(symbol, function)
+        if overloads and not match.partners:
+            own = signature_of(context.index, function, takes_receiver(declared))
+            said = f"has an overload `({', '.join(each.label for each in own.parameters)})`"
+            found = f"takes only {_listed(actual)}"
+            subject = ", ".join(each.label for each in own.parameters)
+            context.report(site, "extra-overload", said, found, subject)
+            continue
+        for fault in match.faults:
+            if fault.is_unsound or not _is_overstated(context, function, actual, fault):
+                change = HeaderChange(function, fault.step, match.order) if fault.step else None
+                context.report(site, fault.code, fault.stub, fault.runtime, fault.subject, change)
+        if function.name not in CONSTRUCTORS:
+            _compare_result(context, site, function, actual, match)
+    for missing in overloads.missing() if overloads and first.name not in COMPARISONS else ():
+        subject = ", ".join(each.label for each in missing.parameters)
+        site = site_of(symbol, first)
+        context.report(site, "missing-overload", "lacks an overload", f"has `{missing}`", subject)
+
+
+def _is_overstated(context: Context, function: Function, actual: Routine, fault: Fault) -> bool:
+    """Whether a C signature may allow more than its function does."""
+    if actual.is_slot:  # It shows the most that any class takes there.
+        return True
+    step = fault.step
+    if actual.dialect is not Dialect.TEXT or not isinstance(step, SetDefault) or not step.default:
+        return False
+    # None often stands in for a default that does not exist.
+    node = next(arg.annotation for arg in parameters(function.node) if arg.arg == step.name)
+    none = context.runtime.builtin("NoneType")
+    return step.default.value is None and not admits(
+        context.bridge.read(function, node), none, None
+    )
+
+
+def matched(context: Context, declared: Declared, actual: Routine) -> Overloads:
+    name = declared.variants[0].name
+    is_typed = any(p.annotation for each in actual.signatures for p in each.parameters)
+    is_typed |= len(actual.signatures) > 1
+    stubs = [_signature(context, each, declared, is_typed) for each in declared.variants]
+    is_special = name.startswith("__") and name.endswith("__") and name not in _TAKE_KEYWORDS
+    refused: Refusals = Acceptance(context.reader, actual.dialect).refused
+    # An operator answers NotImplemented to what it does not take, and the other side has a try.
+    if name in COMPARISONS or name == "__contains__":
+        refused = lambda *_: []  # noqa: E731
+    return Overloads(stubs, actual, refused, by_position=is_special)
+
+
+def _signature(context: Context, function: Function, declared: Declared, typed: bool) -> Signature:
+    signature = signature_of(context.index, function, takes_receiver(declared))
+    if not typed:
+        return signature
+    nodes = {arg.arg: arg.annotation for arg in parameters(function.node)}
+    read = context.bridge.read
+    found = tuple(replace(p, shape=read(function, nodes[p.name])) for p in signature.parameters)
+    return replace(signature, parameters=found, result=read(function, function.node.returns))
+
+
+def _listed(actual: Routine) -> str:
+    return " or ".join(f"`{each}`" for each in actual.signatures)
+
+
+def _compare_result(
+    context: Context, site: Site, function: Function, actual: Routine, match: Match
+) -> None:
+    is_stated = any(each.returns for each in match.partners)
+    if not is_stated and not function.is_async and actual.flow != "async":
+        return
+    returns = function.node.returns
+    own: Shape | None = context.bridge.read(function, returns)
+    stated: Shape | None = match.result if is_stated else Anything()
+    assert own is not None and stated is not None
+    is_async = function.is_async and not function.yields
+    if is_async and actual.flow == "async generator":
+        found = "an async generator, which a stub declares with a plain `def`"
+        context.report(site, "async-mismatch", "`async def`", found)
+        return
+    if is_async and actual.flow != "async":
+        stated = awaited(stated)
+        is_bare = actual.flow == "plain" and not is_stated and not function.name.startswith("__a")
+        if stated is None or (is_bare and actual.dialect is Dialect.PYTHON):
+            context.report(site, "async-mismatch", "`async def`", "a plain function")
+            return
+    elif actual.flow == "async" and not is_async:
+        own = awaited(own)
+        if own is None:
+            context.report(site, "async-mismatch", "a plain function", "`async def`")
+            return
+    if returns is not None and not agrees(own, stated, actual.dialect.is_binding):
+        is_certain = match.is_exclusive or len(match.partners) > 1 or actual.dialect.is_binding
+        is_certain &= is_async == (actual.flow == "async")
+        change = HeaderChange(function, SetResult(stated)) if is_certain else None
+        said = f"returns `{signature_of(context.index, function, False).returns}`"
+        context.report(site, "return-type", said, f"returns `{stated}`", correction=change)

@@ -1,0 +1,90 @@
+"""Changes that would make a stub right, as plain values. A finding carries at most one."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from truestub.check.runtime.objects import Object, RuntimeClass
+from truestub.check.signatures import Default, Kind, Parameter
+from truestub.check.types.shapes import Shape
+from truestub.index.scopes import Class, Function, Module
+
+
+@dataclass(frozen=True)
+class Rename:
+    name: str
+    new_name: str
+
+
+@dataclass(frozen=True)
+class SetKind:
+    names: tuple[str, ...]
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class SetDefault:
+    name: str
+    default: Default | None
+
+
+@dataclass(frozen=True)
+class Add:
+    parameter: Parameter
+
+
+@dataclass(frozen=True)
+class Remove:
+    name: str
+
+
+@dataclass(frozen=True)
+class Reorder:
+    """Take the order of `HeaderChange.order`."""
+
+
+@dataclass(frozen=True)
+class SetResult:
+    shape: Shape
+
+
+Step = Rename | SetKind | SetDefault | Add | Remove | Reorder | SetResult
+
+
+@dataclass(frozen=True)
+class HeaderChange:
+    scope: Function
+    step: Step
+    order: tuple[str, ...] = ()  # The runtime's parameters, by their names in the stub if any.
+
+
+@dataclass(frozen=True)
+class BaseChange:
+    scope: Class
+    remove: tuple[ast.expr, ...]
+    add: tuple[RuntimeClass, ...]
+
+
+@dataclass(frozen=True)
+class NoEnum:
+    """Declare a pybind11 enumeration as the plain class that it is."""
+
+    scope: Class
+    base: ast.expr
+
+
+@dataclass(frozen=True)
+class NewMember:
+    scope: Module | Class
+    name: str
+    owner: Object
+
+
+@dataclass(frozen=True)
+class Export:
+    scope: Module
+    name: str
+
+
+Correction = HeaderChange | BaseChange | NoEnum | NewMember | Export

@@ -1,0 +1,55 @@
+"""What a check yields: findings with stable codes, and a count of what it could not see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from truestub.check.corrections import Correction
+
+FINDING_CODES = (
+    *("wrong-base", "missing-base", "invented-base", "false-enum", "inherited-class"),
+    *("not-at-runtime", "missing-from-stub", "all-mismatch", "no-stub", "wrong-value"),
+    *("wrong-kind", "read-only", "missing-setter", "async-mismatch", "no-constructor"),
+    *("parameter-name", "parameter-order", "parameter-kind", "parameter-optional"),
+    *("missing-parameter", "extra-parameter", "default-value"),
+    *("extra-overload", "missing-overload"),
+    *("parameter-type", "return-type", "attribute-type"),
+    "stale-baseline",
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A symbol, and its place in a stub. A comment on any of `lines` applies to it."""
+
+    symbol: str
+    path: Path
+    line: int
+    lines: range = range(0)
+
+
+@dataclass(frozen=True)
+class Finding:
+    site: Site
+    code: str
+    message: str
+    subject: str = ""  # The parameter, base or overload, where a symbol may have several.
+    correction: Correction | None = field(default=None, compare=False)
+
+
+@dataclass
+class Tally:
+    modules: int = 0
+    callables: int = 0
+    unreadable: list[Site] = field(default_factory=list)
+
+    unstubbed: list[str] = field(default_factory=list)
+
+    def add(self, other: Tally) -> None:
+        self.modules += other.modules
+        self.callables += other.callables
+        self.unreadable += other.unreadable
+        self.unstubbed += other.unstubbed

@@ -1,0 +1,1 @@
+"""Turn the corrections that findings carry into new text for a stub."""

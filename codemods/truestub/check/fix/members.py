@@ -1,0 +1,184 @@
+"""Write the declaration of a member that a stub lacks."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+from collections.abc import Iterator
+
+from truestub.check.compare.attributes import stated_type
+from truestub.check.compare.functions import CONSTRUCTORS
+from truestub.check.corrections import NewMember
+from truestub.check.fix.layout import Style
+from truestub.check.fix.spelling import Place, Speller
+from truestub.check.runtime.callables import Routine, constructor, member_routine, routine
+from truestub.check.runtime.objects import ROUTINES, Object, Role
+from truestub.check.signatures import Kind, Parameter, Signature, with_markers
+from truestub.check.types.bridge import Bridge
+from truestub.check.types.reading import Reader
+from truestub.check.types.relations import fits
+from truestub.check.types.shapes import ANYTHING, Nominal, Shape, either, is_a
+from truestub.editing.imports import Need
+from truestub.index.scopes import Class, Function, Module
+
+_ANY_CALL = Signature(
+    (Parameter("args", Kind.VAR_POSITIONAL), Parameter("kwargs", Kind.VAR_KEYWORD))
+)
+
+
+class MemberWriter:
+    def __init__(self, bridge: Bridge, reader: Reader, speller: Speller, style: Style) -> None:
+        self._bridge = bridge
+        self._reader = reader
+        self._speller = speller
+        self._style = style
+        self._new_classes: set[Object] = set()
+
+    def lines(self, new: NewMember, margin: str) -> list[str]:
+        """Without margins. There are none for a re-export, or where it is better left out."""
+        place, name, cls = new.scope, new.name, new.owner.as_class
+        member = new.owner.attribute(name)
+        if keyword.iskeyword(name) or _would_hide(place, name):
+            return []
+        if cls and name in CONSTRUCTORS:
+            return self._function(new, constructor(cls, name), Role.METHOD, margin)
+        if member and (member.as_class or member.role in ROUTINES):
+            if (other := self._declared_elsewhere(new, member)) is not None:
+                return other
+        if member and member.as_class:
+            is_first = member not in self._new_classes  # Any other name becomes an alias.
+            self._new_classes.add(member)
+            return ["", f"class {name}: ..."] if is_first else []
+        if member and cls and member.role in ROUTINES:
+            return self._function(new, member_routine(member), member.role, margin)
+        if member and not cls and (member.role in ROUTINES or member.is_callable):
+            if member.role in ROUTINES or routine(member).is_readable:
+                return self._function(new, routine(member), Role.FUNCTION, margin)
+        return self._variable(new, member)
+
+    def _declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
+        place, stub = new.scope, new.scope.module
+        for name, (binding, *_) in place.names.bindings.items():
+            if binding.defines and new.owner.members.get(name) == member:
+                return [f"{new.name} = {name}"]
+        if isinstance(place, Module):
+            for symbol in self._bridge.declarations(member, new.name):
+                is_definition = isinstance(symbol, Class | Function) and symbol.name == new.name
+                if isinstance(symbol, Class | Function) and is_definition:
+                    home = symbol.module.name
+                    if symbol.module is not stub and self._runs_as(home, new.name, member):
+                        self._speller.needs.add(Need(home, f"{new.name} as {new.name}"))
+                        return []
+        cls = member.as_class
+        declared = cls and self._bridge.declared(cls, stub)
+        if cls and declared and declared.qualname.rpartition(".")[2] != new.name:
+            text = self._speller.class_name(cls, place)
+            return [f"{new.name} = {text}"] if text else []
+        return None
+
+    def _runs_as(self, module: str, name: str, member: Object) -> bool:
+        return self._bridge.runtime.lookup(module, name) == member
+
+    def _variable(self, new: NewMember, member: Object | None) -> list[str]:
+        place, name, cls = new.scope, new.name, new.owner.as_class
+        if cls and cls.enum and name in cls.enum and isinstance(place, Class):
+            if self._bridge.hierarchy.derives_from(place, "enum.Enum"):
+                return [f"{name} = {cls.enum[name] or '...'}"]
+        shape = stated_type(self._reader, name, new.owner, member)
+        is_known = member and member.role is Role.VALUE and member.type.fullname != "NoneType"
+        shape = Nominal(member.type) if member and is_known and shape == ANYTHING else shape
+        text = self._speller.text(_result(shape), place)
+        if member and member.role is Role.PROPERTY:
+            if member.ask("accessors")["is_settable"] is False:
+                mark = self._speller.standard("builtins", "property", place)
+                return [f"@{mark}", f"def {name}(self) -> {text}: ..."]
+        elif cls and member and not cls.has_dict and member.role is not Role.DESCRIPTOR:
+            text = f"{self._speller.standard('typing', 'ClassVar', place)}[{text}]"
+        return [f"{name}: {text}"]
+
+    def _function(self, new: NewMember, actual: Routine, role: Role, margin: str) -> list[str]:
+        place, name = new.scope, new.name
+        actual = self._reader.typed(actual)
+        signatures = list(_distinct(actual)) if actual.is_readable else [_ANY_CALL]
+        marks = [("typing", "overload")] * (len(signatures) > 1)
+        receiver = "cls" if role is Role.CLASS_METHOD or name == "__new__" else "self"
+        if role is Role.CLASS_METHOD:
+            marks.append(("builtins", "classmethod"))
+        elif role is not Role.METHOD:
+            receiver = ""
+            marks += [("builtins", "staticmethod")] * isinstance(place, Class)
+        head = f"{'async ' * (actual.flow == 'async')}def {name}"
+        lines: list[str] = []
+        for signature in signatures:
+            lines += (f"@{self._speller.standard(*mark, place)}" for mark in marks)
+            parts = self._parameters(signature, receiver, place)
+            tail = f" -> {self._result(new, signature)}: ..."
+            wrapped = self._style.wrapped(margin, head, parts, tail)
+            lines += (line.removeprefix(margin) for line in wrapped)
+        return lines
+
+    def _result(self, new: NewMember, signature: Signature) -> str:
+        if new.name == "__init__":
+            return "None"
+        if new.name == "__new__":
+            return self._speller.standard("typing_extensions", "Self", new.scope)
+        return self._speller.text(_result(signature.result), new.scope)
+
+    def _parameters(self, signature: Signature, receiver: str, place: Place) -> list[str]:
+        kinds, parts = [each.kind for each in signature.parameters], []
+        for each in signature.parameters:
+            name = each.label + "_" * (keyword.iskeyword(each.name) or each.name == receiver)
+            shape = each.shape
+            if each.default and each.default.value is None and shape != ANYTHING:
+                shape = either((shape, Nominal(self._bridge.runtime.builtin("NoneType"))))
+            default = f" = {self._speller.default(each.default, shape)}" if each.default else ""
+            parts.append(f"{name}: {self._speller.text(shape, place)}{default}")
+        # Bindings allow a required parameter after an optional one, and Python does not.
+        required = [i for i, each in enumerate(signature.positional) if each.is_required]
+        for position in range(max(required, default=0)):
+            parts[position] = parts[position].partition(" = ")[0]
+        if receiver:
+            is_closed = Kind.POSITIONAL_ONLY in kinds
+            kinds.insert(0, Kind.POSITIONAL_ONLY if is_closed else Kind.POSITIONAL_OR_KEYWORD)
+            parts.insert(0, receiver)
+        return with_markers(kinds, parts)
+
+
+def _result(shape: Shape) -> Shape:
+    """A native `object` is a result that nobody described."""
+    return ANYTHING if is_a(shape, "object") else shape
+
+
+def _distinct(actual: Routine) -> Iterator[Signature]:
+    """The overloads, narrowest first where a checker would never get past a wider one."""
+
+    def hides(first: Signature, second: Signature) -> bool:
+        pairs = list(zip(first.parameters, second.parameters, strict=False))
+        has_rest = all(not each.is_required for each in first.parameters[len(pairs) :])
+        return (
+            has_rest
+            and len(pairs) == len(second.parameters)
+            and all(
+                fits(narrow.shape, wide.shape)
+                and (narrow.is_required or not wide.is_required)
+                and (narrow.name == wide.name or narrow.kind is Kind.POSITIONAL_ONLY)
+                for wide, narrow in pairs
+            )
+        )
+
+    ordered: list[Signature] = []
+    for signature in actual.signatures:
+        wider = next((i for i, each in enumerate(ordered) if hides(each, signature)), len(ordered))
+        if wider == len(ordered) or not hides(signature, ordered[wider]):
+            ordered.insert(wider, signature)
+    return iter(ordered)
+
+
+def _would_hide(place: Place, name: str) -> bool:
+    """Whether the stub uses the name there for something else, such as the builtin `list`."""
+    if name.encode() not in place.module.source.data:
+        return False
+    uses = (node for node in ast.walk(place.node) if isinstance(node, ast.Name))
+    is_resolved = hasattr(builtins, name) or name in place.module.names.bindings
+    return is_resolved and any(n.id == name and isinstance(n.ctx, ast.Load) for n in uses)

@@ -1,0 +1,1 @@
+"""What the running code says, as seen from outside its process."""

@@ -1,0 +1,1 @@
+"""Find stubs, and read what they declare."""

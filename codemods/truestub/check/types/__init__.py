@@ -1,0 +1,1 @@
+"""Types from either side in one form, and the rules for comparing them."""

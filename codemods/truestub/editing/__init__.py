@@ -1,0 +1,1 @@
+"""Pieces of text editing that both commands need."""
