@@ -10,7 +10,8 @@ import pytest
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, root, subcommand="annotate"):
+        self.subcommand = subcommand
         self.root = root
         self.write("pyproject.toml", '[project]\nrequires-python = ">=3.11"\n')
 
@@ -26,7 +27,7 @@ class Project:
         return (self.root / name).read_bytes().decode()
 
     def command(self, *arguments):
-        return [sys.executable, "-P", "-m", "truestub", "annotate", *arguments]
+        return [sys.executable, "-P", "-m", "truestub", self.subcommand, *arguments]
 
     def run(self, *arguments, **options):
         environment = {
@@ -45,6 +46,13 @@ class Project:
         assert report["errors"] == []
         return {edit["symbol"]: edit["annotation"] for edit in report["edits"]}
 
+    def findings(self, *arguments, **options):
+        run = self.run("--format=json", *arguments, **options)
+        assert run.returncode in (0, 1), run.stderr
+        found = [(each["symbol"], each["code"]) for each in json.loads(run.stdout)["findings"]]
+        assert run.returncode == bool(found)
+        return found
+
     def python(self, code):
         command = [sys.executable, "-B", "-c", code]
         run = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
@@ -55,3 +63,9 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def stubbed(tmp_path):
+    """The same, for `truestub check`."""
+    return Project(tmp_path / "project", "check")

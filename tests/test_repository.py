@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from truestub.annotate.outcomes import EDIT_CODES, SKIP_CODES
+from truestub.check.findings import FINDING_CODES
 from truestub.config import KEYS
 
 ROOT = Path(__file__).parent.parent
@@ -20,7 +21,7 @@ def documented(page, heading):
 def test_the_command_line_imports_neither_torch_nor_refdist():
     modules = {node.module for node in NODES if isinstance(node, ast.ImportFrom)}
     modules |= {each.name for node in NODES if isinstance(node, ast.Import) for each in node.names}
-    tops = {module.partition(".")[0] for module in modules}
+    tops = {module.partition(".")[0] for module in modules if module}
     assert "libcst" in tops
     assert not tops & {"torch", "refdist"}
 
@@ -32,7 +33,8 @@ def test_the_docs_list_every_code():
     assert documented("codes.md", "Errors") == codes
     assert documented("codes.md", "Edits") == set(EDIT_CODES)
     assert documented("codes.md", "Skips") == set(SKIP_CODES)
+    assert documented("codes.md", "Findings") == set(FINDING_CODES)
 
 
 def test_the_docs_list_every_setting():
-    assert documented("annotate.md", "Settings") == set(KEYS)
+    assert documented("annotate.md", "Settings") | documented("check.md", "Settings") == set(KEYS)

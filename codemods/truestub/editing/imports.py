@@ -105,7 +105,8 @@ class ImportWriter:
         blanks = 0
         while line - blanks > 1 and not self._source.line(line - blanks - 1).strip():
             blanks += 1
-        wanted = 2 if isinstance(first, FunctionNode | ast.ClassDef) else 1
+        is_definition = isinstance(first, FunctionNode | ast.ClassDef)
+        wanted = 2 if is_definition and not self._module.is_stub else 1
         start = line - max(0, blanks - 1)
         above = [""] if count and not blanks else []
         return self._insert(start, [*above, *lines, *[""] * max(0, wanted - (line - start))])

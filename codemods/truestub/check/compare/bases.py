@@ -24,7 +24,7 @@ def compare_bases(
     context: Context, site: Site, cls: Class, actual: RuntimeClass
 ) -> set[RuntimeClass]:
     """Gives the runtime's bases that the stub lacks, so that their members need no finding."""
-    if actual.metaclass.name == "_TypedDictMeta":
+    if actual.is_typed_dict:
         return set()
     invented = {
         node: base
@@ -69,8 +69,12 @@ def _listed(names: list[str]) -> str:
 
 
 def has_unknown_base(context: Context, cls: Class) -> bool:
-    hierarchy = context.hierarchy
-    return any(hierarchy.header(each).has_unknown_base for each in hierarchy.mro(cls))
+    def is_typed_dict(each: Class) -> bool:
+        names = (context.index.written_name(each.parent, node) for node in each.node.bases)
+        return "typing.TypedDict" in names
+
+    order, header = context.hierarchy.mro(cls), context.hierarchy.header
+    return any(header(each).has_unknown_base and not is_typed_dict(each) for each in order)
 
 
 def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeClass]:

@@ -32,7 +32,7 @@ def compare_declared(context: Context, site: Site, declared: Declared, cls: Runt
 
 def compare_undeclared(context: Context, site: Site, cls: Class, actual: RuntimeClass) -> None:
     own = [name for name in CONSTRUCTORS if name in actual.members]
-    if not own or actual.enum is not None or lacks_constructor(actual):
+    if not own or actual.is_typed_dict or actual.enum is not None or lacks_constructor(actual):
         return
     routine = context.reader.typed(constructor(actual))
     if not routine.is_readable or has_unknown_base(context, cls):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 
 from truestub.check.compare.context import Context
@@ -14,7 +15,7 @@ from truestub.check.signatures import Signature
 from truestub.check.stubs.declarations import Declared, signature_of, site_of, takes_receiver
 from truestub.check.types.conversions import Acceptance
 from truestub.check.types.relations import admits, agrees, awaited
-from truestub.check.types.shapes import Anything, Shape
+from truestub.check.types.shapes import ANYTHING, Shape
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
 
@@ -105,31 +106,37 @@ def _compare_result(
     context: Context, site: Site, function: Function, actual: Routine, match: Match
 ) -> None:
     is_stated = any(each.returns for each in match.partners)
-    if not is_stated and not function.is_async and actual.flow != "async":
+    is_async = function.is_async and not function.yields
+    if not (is_stated or is_async or actual.flow == "async"):
         return
     returns = function.node.returns
     own: Shape | None = context.bridge.read(function, returns)
-    stated: Shape | None = match.result if is_stated else Anything()
-    assert own is not None and stated is not None
-    is_async = function.is_async and not function.yields
-    if is_async and actual.flow == "async generator":
-        found = "an async generator, which a stub declares with a plain `def`"
-        context.report(site, "async-mismatch", "`async def`", found)
-        return
-    if is_async and actual.flow != "async":
-        stated = awaited(stated)
-        is_bare = actual.flow == "plain" and not is_stated and not function.name.startswith("__a")
-        if stated is None or (is_bare and actual.dialect is Dialect.PYTHON):
-            context.report(site, "async-mismatch", "`async def`", "a plain function")
-            return
-    elif actual.flow == "async" and not is_async:
+    stated: Shape | None = match.result if is_stated else ANYTHING
+    # Behind a wrapper or in Cython's docstring, `-> T` may be the result of an `async def`.
+    is_hidden = actual.flow is None and not actual.dialect.is_binding
+    if own and stated and is_hidden:
+        own = own if is_async or awaited(stated) else awaited(own) or own
+        stated = (awaited(stated) or stated) if is_async else stated
+    elif stated and is_async and actual.flow != "async":
+        # Without an annotation, only a special method is likely to hand on an awaitable.
+        may_hand_on = is_stated or function.name.startswith("__a")
+        stated = awaited(stated) if may_hand_on and actual.flow != "async generator" else None
+    elif own and not is_async and actual.flow == "async":
         own = awaited(own)
-        if own is None:
-            context.report(site, "async-mismatch", "a plain function", "`async def`")
-            return
-    if returns is not None and not agrees(own, stated, actual.dialect.is_binding):
+    if own is None or stated is None:
+        said = "`async def`" if is_async else _FLOWS["plain"]
+        context.report(site, "async-mismatch", said, _FLOWS[actual.flow or "plain"])
+    elif returns is not None and not agrees(own, stated, actual.dialect.is_binding):
         is_certain = match.is_exclusive or len(match.partners) > 1 or actual.dialect.is_binding
         is_certain &= is_async == (actual.flow == "async")
+        is_certain &= own == context.bridge.read(function, returns)
         change = HeaderChange(function, SetResult(stated)) if is_certain else None
-        said = f"returns `{signature_of(context.index, function, False).returns}`"
+        said = f"returns `{ast.unparse(returns)}`"
         context.report(site, "return-type", said, f"returns `{stated}`", correction=change)
+
+
+_FLOWS = {
+    "plain": "a plain function",
+    "async": "`async def`",
+    "async generator": "an async generator, which a stub declares with a plain `def`",
+}

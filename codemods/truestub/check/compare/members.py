@@ -183,7 +183,7 @@ def _compare_class(context: Context, site: Site, cls: Class, actual: RuntimeClas
     # What the stub's own bases stand for is compared there.
     ancestors = filter(None, map(context.bridge.running, order[1:]))
     elsewhere = {each for base in ancestors for each in base.mro if each is not actual}
-    for owner in actual.mro:
+    for owner in [actual] if actual.is_typed_dict else actual.mro:
         if owner in elsewhere or owner in unnamed_bases or owner.module in _NEVER_EXPECTED:
             continue
         for name in presence.expected_in_class(owner, declared):

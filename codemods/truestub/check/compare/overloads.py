@@ -65,7 +65,8 @@ class Overloads:
 
     def _share(self, group: list[Match]) -> None:
         """Overloads with one partner each describe a part of it, and together all of it."""
-        if self._actual.dialect.is_binding and len(group) > 1:
+        is_listed = self._actual.dialect.is_binding or len(self._actual.signatures) > 1
+        if is_listed and len(group) > 1:
             best = min(group, key=lambda each: (_misfits(each.faults), len(each.faults)))
             for match in (each for each in group if each is not best and _misfits(each.faults)):
                 match.partners, match.faults = [], []

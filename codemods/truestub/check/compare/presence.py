@@ -89,11 +89,14 @@ def instances_may_have(context: Context, cls: RuntimeClass, name: str, binding: 
         return True
     if isinstance(binding.defines, Class) or (cls.enum is not None and binding.value is not None):
         return False
-    if any(name in each.declared for each in cls.mro) or cls.has("__getattr__"):
+    if cls.is_typed_dict:
+        return False
+    if cls.has("__getattr__"):
         return True
-    if not is_method and (cls.is_abc or cls.owner("__getattribute__") is not cls.mro[-1]):
-        if cls.binder is None:
-            return True
+    lookup = cls.owner("__getattribute__")
+    has_own_lookup = lookup is not None and lookup.module != "builtins" and cls.binder is None
+    if not is_method and (cls.is_abc or has_own_lookup):
+        return True
     word = re.escape(name).encode()
     assigned = re.compile(rb"\.%s\s*(?::[^=\n]+)?=(?!=)" % word)
     mentioned = re.compile(rb"""[."']%s\b""" % word)

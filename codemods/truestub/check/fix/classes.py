@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from truestub.check.corrections import BaseChange, Export, NoEnum
 from truestub.check.fix.layout import Style, margin_of
@@ -71,12 +71,16 @@ def without_enum(speller: Speller, change: NoEnum) -> tuple[list[Splice], list[s
             if len(binding.node.targets) == 1 and not name.startswith("_"):
                 text = f"{name}: {speller.standard('typing', 'ClassVar', cls)}[{own}]"
                 splices.append(Splice(source.start(binding.node), source.end(binding.node), text))
+    return splices, enum_accessors(speller, cls, cls.names.bindings)
+
+
+def enum_accessors(speller: Speller, place: Place, declared: Container[str] = ()) -> list[str]:
     lines: list[str] = []
     for name, result in (("name", "str"), ("value", "int")):
-        if name not in cls.names.bindings:
-            mark, shown = (speller.standard("builtins", each, cls) for each in ("property", result))
+        if name not in declared:
+            mark, shown = (speller.standard("builtins", n, place) for n in ("property", result))
             lines += (f"@{mark}", f"def {name}(self) -> {shown}: ...")
-    return splices, lines
+    return lines
 
 
 def body_margin(place: Place, style: Style) -> str:
@@ -89,6 +93,7 @@ def body_margin(place: Place, style: Style) -> str:
 
 def appended(place: Place, style: Style, lines: Sequence[str]) -> Iterator[Splice]:
     """Put lines at the end of a body. They come without its margin."""
+    lines = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip("\n").split("\n")
     source, body = place.module.source, place.node.body
     newline, margin = source.newline(1), body_margin(place, style)
     text = "".join(newline + (margin + line if line else "") for line in lines)
@@ -106,6 +111,7 @@ def appended(place: Place, style: Style, lines: Sequence[str]) -> Iterator[Splic
         is_inline = source.line_at(colon) == body[0].lineno
         comment = source.data[source.end(last) : end].decode()
         if is_empty and len(body) == 1:
+            text = text if lines[0] else text.removeprefix(newline)
             start = colon + 1 if is_inline else source.start(last)
             kept = comment if is_inline else comment.strip()
             yield Splice(start, end, kept + text if kept or is_inline else text.lstrip())

@@ -52,9 +52,9 @@ def header_splices(
     result = None
     for step in (change.step for change in changes):
         if isinstance(step, corrections.SetResult) and returns:
-            if b"#" not in source.segment(returns):
-                result = Splice(source.start(returns), source.end(returns), "")
-                result = result._replace(text=speller.text(step.shape, place))
+            text = speller.exact(step.shape, place)
+            if text and b"#" not in source.segment(returns):
+                result = Splice(source.start(returns), source.end(returns), text)
     changes = [each for each in changes if not isinstance(each.step, corrections.SetResult)]
     text = source.data[header.start : header.colon].decode()
     rewritten = changes and _Rewriter(bridge, speller, function, place).rewrite(text, changes)

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from truestub.check.compare.attributes import stated_type
 from truestub.check.compare.functions import CONSTRUCTORS
 from truestub.check.corrections import NewMember
+from truestub.check.fix.classes import enum_accessors
 from truestub.check.fix.layout import Style
-from truestub.check.fix.spelling import Place, Speller
+from truestub.check.fix.spelling import Place, Speller, double_quoted
 from truestub.check.runtime.callables import Routine, constructor, member_routine, routine
 from truestub.check.runtime.objects import ROUTINES, Object, Role
 from truestub.check.signatures import Kind, Parameter, Signature, with_markers
@@ -47,15 +48,22 @@ class MemberWriter:
             if (other := self._declared_elsewhere(new, member)) is not None:
                 return other
         if member and member.as_class:
-            is_first = member not in self._new_classes  # Any other name becomes an alias.
-            self._new_classes.add(member)
-            return ["", f"class {name}: ..."] if is_first else []
+            return self._class(new, member)
         if member and cls and member.role in ROUTINES:
             return self._function(new, member_routine(member), member.role, margin)
         if member and not cls and (member.role in ROUTINES or member.is_callable):
             if member.role in ROUTINES or routine(member).is_readable:
                 return self._function(new, routine(member), Role.FUNCTION, margin)
         return self._variable(new, member)
+
+    def _class(self, new: NewMember, member: Object) -> list[str]:
+        """Later rounds find its bases and members missing, and make any other name an alias."""
+        cls, is_first = member.as_class, member not in self._new_classes
+        self._new_classes.add(member)
+        if is_first and cls and cls.enum is not None and cls.binder:
+            body = enum_accessors(self._speller, new.scope)
+            return ["", f"class {new.name}:", *(self._style.indent + line for line in body), ""]
+        return ["", f"class {new.name}: ...", ""] if is_first else []
 
     def _declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
         place, stub = new.scope, new.scope.module
@@ -84,7 +92,7 @@ class MemberWriter:
         place, name, cls = new.scope, new.name, new.owner.as_class
         if cls and cls.enum and name in cls.enum and isinstance(place, Class):
             if self._bridge.hierarchy.derives_from(place, "enum.Enum"):
-                return [f"{name} = {cls.enum[name] or '...'}"]
+                return [f"{name} = {double_quoted(cls.enum[name] or '...')}"]
         shape = stated_type(self._reader, name, new.owner, member)
         is_known = member and member.role is Role.VALUE and member.type.fullname != "NoneType"
         shape = Nominal(member.type) if member and is_known and shape == ANYTHING else shape

@@ -10,7 +10,7 @@ from truestub.check.runtime.objects import RuntimeClass
 from truestub.check.signatures import Default, NoLiteral
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.relations import admits
-from truestub.check.types.shapes import Call, Constant, Either, Nominal, Shape, is_a
+from truestub.check.types.shapes import Call, Constant, Either, Nominal, Shape, is_a, options
 from truestub.editing.imports import Need
 from truestub.index.paths import import_paths, is_private
 from truestub.index.resolve import Symbol, full_name
@@ -38,10 +38,10 @@ class Speller:
         match shape:
             case Either(()):
                 return self.standard("typing", "NoReturn", place)
-            case Either(options):
-                return self._union(options, place)
+            case Either(members):
+                return self._union(members, place)
             case Constant(text):
-                return f"{self.standard('typing', 'Literal', place)}[{_double_quoted(text)}]"
+                return f"{self.standard('typing', 'Literal', place)}[{double_quoted(text)}]"
             case Call(parameters, result):
                 given = "..." if parameters is None else f"[{listed(parameters)}]"
                 head = self.standard("collections.abc", "Callable", place)
@@ -56,10 +56,19 @@ class Speller:
                 return f"{name}[{arguments}{rest}]" if arguments else name
         return self.standard("typing", "Any", place)
 
-    def _union(self, options: Collection[Shape], place: Place) -> str:
-        has_float = any(is_a(each, "float") for each in options)
-        constants = [_double_quoted(each.text) for each in options if isinstance(each, Constant)]
-        others = (o for o in options if not isinstance(o, Constant))
+    def exact(self, shape: Shape, place: Place) -> str | None:
+        """None where all that can be written is `Any`, which would only hide the finding."""
+        needs = set(self.needs)
+        parts = (self.text(each, place) for each in options(shape))
+        if any(part.rpartition(".")[2] == "Any" for part in parts):
+            self.needs = needs
+            return None
+        return self.text(shape, place)
+
+    def _union(self, members: Collection[Shape], place: Place) -> str:
+        has_float = any(is_a(each, "float") for each in members)
+        constants = [double_quoted(each.text) for each in members if isinstance(each, Constant)]
+        others = (o for o in members if not isinstance(o, Constant))
         kept = (each for each in others if not (has_float and is_a(each, "int")))
         parts = [self.text(each, place) for each in kept]
         if constants:
@@ -83,7 +92,7 @@ class Speller:
         if name not in ("NoneType", "bool", "int", "float", "str", "bytes") and value != ():
             return "..."
         fits = admits(shape, self._bridge.runtime.builtin(name), repr(value))
-        return _double_quoted(repr(value)) if fits else "..."
+        return double_quoted(repr(value)) if fits else "..."
 
     def class_name(self, cls: RuntimeClass, place: Place) -> str | None:
         declared = self._bridge.declared(cls, self._stub)
@@ -148,6 +157,6 @@ def _is_same(first: Symbol | None, second: Symbol) -> bool:
     return full_name(first) == full_name(second)
 
 
-def _double_quoted(literal: str) -> str:
+def double_quoted(literal: str) -> str:
     is_simple = literal.endswith("'") and literal.count("'") == 2 and '"' not in literal
     return literal.replace("'", '"') if is_simple else literal

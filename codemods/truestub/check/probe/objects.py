@@ -123,7 +123,7 @@ def literal(value: Any, depth: int = 0) -> str | None:
 
 def enum_members(cls: type) -> dict[str, Any] | None:
     """The members of a Python or pybind11 enumeration by name, or None for another class."""
-    if enum.Enum in slot(cls, "__mro__"):
+    if any(each is enum.Enum for each in slot(cls, "__mro__")):
         return dict(namespace(cls).get("_member_map_", {}))
     entries = namespace(cls).get("__entries")
     if type(entries) is dict and binder(cls):

@@ -91,7 +91,7 @@ class Requests:
         names, flags = namespace(cls), slot(cls, "__flags__")
         members, abstract = objects.enum_members(cls), names.get("__abstractmethods__")
         is_static = not flags & _HEAP_TYPE
-        has_no_new = is_static and "__new__" not in names and slot(cls, "__bases__") == (object,)
+        has_no_new = is_static and "__new__" not in names and slot(cls, "__base__") is object
         return {
             "name": slot(cls, "__qualname__"),
             "module": objects.module_of(cls),

@@ -110,6 +110,10 @@ class RuntimeClass:
         return self.runtime.cls(self._facts["metaclass"])
 
     @property
+    def is_typed_dict(self) -> bool:
+        return self.metaclass.name == "_TypedDictMeta"
+
+    @property
     def as_object(self) -> Object:
         return Object(self.runtime, self.handle, Role.CLASS, self._facts["metaclass"], True)
 

@@ -106,7 +106,7 @@ def of_class(cls: RuntimeClass, args: tuple[Shape, ...] = ()) -> Shape:
         parts = (each for each in cls.mro if each.is_protocol)
         names = (n for each in parts for n, member in each.members.items() if member.is_callable)
         return Structural(cls.name, frozenset(names) - NOT_PROTOCOL_MEMBERS)
-    if cls.metaclass.name == "_TypedDictMeta":
+    if cls.is_typed_dict:
         return Nominal(cls.runtime.builtin("dict"))
     return Nominal(cls, args)
 

@@ -1,0 +1,77 @@
+"""Each kind of drift, planted in the stubs of really compiled modules."""
+
+import functools
+import subprocess
+import sys
+
+import pytest
+
+from drift import BUILDS, DRIFTS, build_sample, planted, true_stub
+
+CASES = [
+    pytest.param(build, drift, id=f"{build}: {drift.title}")
+    for build in BUILDS
+    for drift in DRIFTS
+    if planted(build, drift)
+]
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    @functools.cache
+    def folder_of(build, *options):
+        folder = tmp_path_factory.mktemp(build)
+        build_sample(build, folder, *options)
+        return folder
+
+    return folder_of
+
+
+def install(stubbed, folder, stub):
+    for path in folder.glob("sample.*"):
+        (stubbed.root / path.name).symlink_to(path)
+    stubbed.write("sample.pyi", stub)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_true_stub_has_no_finding_and_no_blind_spot(stubbed, built, build):
+    install(stubbed, built(build), true_stub(build))
+    run = stubbed.run("sample")
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "\n0 of " in run.stdout
+
+
+@pytest.mark.parametrize(("build", "drift"), CASES)
+def test_drift_is_caught_wherever_the_runtime_shows_it(stubbed, built, build, drift):
+    install(stubbed, built(build), planted(build, drift))
+    found = stubbed.findings("sample")
+    if build in drift.unstated_in:
+        assert found == []
+        return
+    assert (f"sample.{drift.symbol}", drift.code) in found
+    assert {symbol for symbol, _ in found} == {f"sample.{drift.symbol}"}
+    if drift.is_fixable:
+        assert stubbed.findings("sample", "--fix") == []
+
+
+def test_cython_without_function_objects_is_read_from_its_docstrings(stubbed, built):
+    stub = true_stub("cython").replace("factor: float", "ratio: str")
+    install(stubbed, built("cython", "-X", "binding=False"), stub)
+    assert stubbed.findings("sample") == [
+        ("sample.Derived.scale", "parameter-name"),
+        ("sample.Derived.scale", "parameter-type"),
+    ]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_fix_fills_an_empty_stub_that_mypy_then_accepts(stubbed, built, build):
+    install(stubbed, built(build), "")
+    assert stubbed.findings("sample", "--fix") == []
+    written = stubbed.read("sample.pyi")
+    assert "class Derived(Base):" in written
+    assert stubbed.findings("sample", "--fix") == []
+    assert stubbed.read("sample.pyi") == written
+    stubbed.write("use.py", "import sample\n\nprint(sample.Derived(size=1).scale(2.0, offset=3))\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "sample.pyi", "use.py"]
+    mypy = subprocess.run(command, cwd=stubbed.root, capture_output=True, text=True)
+    assert mypy.returncode == 0, mypy.stdout + written
