@@ -57,7 +57,8 @@ def header_splices(
                 result = Splice(source.start(returns), source.end(returns), text)
     changes = [each for each in changes if not isinstance(each.step, corrections.SetResult)]
     text = source.data[header.start : header.colon].decode()
-    rewritten = changes and _Rewriter(bridge, speller, function, place).rewrite(text, changes)
+    rewriter = _Rewriter(bridge, speller, function, place)
+    rewritten = rewriter.rewrite(text, changes) if changes else None
     if not rewritten:
         yield from filter(None, [result])
         return
@@ -65,7 +66,8 @@ def header_splices(
     after = source.data[source.start(returns) : end].decode() if returns else ""
     if result and returns:
         after = result.text + source.data[result.end : end].decode()
-    lines = _laid_out(function, style, *rewritten, after)
+    node, entries = rewritten
+    lines = _laid_out(function, style, node, entries, after)
     yield Splice(header.start, end, source.newline(function.node.lineno).join(lines).lstrip())
 
 

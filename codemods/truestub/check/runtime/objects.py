@@ -86,7 +86,7 @@ class RuntimeClass:
         self.handle = handle
         self._facts = facts = runtime.ask("cls", handle)
         self.qualname: str = facts["name"]
-        self.name = self.qualname.rpartition(".")[2]
+        self.name: str = self.qualname.rpartition(".")[2]
         self.module: str = facts["module"]  # A hint only: packages rewrite it.
         self.fullname = f"{self.module}.{self.qualname}".removeprefix("builtins.")
         self.binder: str | None = facts["binder"]
