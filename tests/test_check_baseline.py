@@ -44,6 +44,7 @@ def test_a_stale_entry_is_reported_at_its_line(adopted):
     assert run.returncode == 1
     assert run.stdout.startswith("known.json:5: m.gone: `not-at-runtime` is no longer found")
     assert adopted.findings("m", "--ignore", "stale-baseline") == []
+    assert adopted.findings("m", "--select", "stale-baseline") == [("m.gone", "stale-baseline")]
 
 
 def test_entries_that_were_not_tested_are_neither_stale_nor_lost(adopted):

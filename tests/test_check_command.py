@@ -154,7 +154,7 @@ def test_a_misspelt_comment_is_an_error(drifted):
 def test_diff_is_a_patch_and_writes_nothing(drifted):
     run = drifted.run("m", "--diff")
     assert (run.returncode, drifted.read("m.pyi")) == (1, STUB)
-    assert "Would fix 2 findings in 1 stub." in run.stderr
+    assert "Would fix 2 findings in 1 stub.\n  m.pyi\n" in run.stderr
     subprocess.run(["git", "apply"], input=run.stdout, text=True, cwd=drifted.root, check=True)
     assert drifted.findings("m") == []
     assert sorted(os.listdir(drifted.root)) == ["m.py", "m.pyi", "pyproject.toml"]

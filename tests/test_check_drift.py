@@ -1,12 +1,13 @@
 """Each kind of drift, planted in the stubs of really compiled modules."""
 
 import functools
+import re
 import subprocess
 import sys
 
 import pytest
 
-from drift import BUILDS, DRIFTS, build_sample, planted, true_stub
+from drift import BUILDS, DRIFTS, SOURCES, build_sample, compile_module, planted, true_stub
 
 CASES = [
     pytest.param(build, drift, id=f"{build}: {drift.title}")
@@ -75,3 +76,21 @@ def test_fix_fills_an_empty_stub_that_mypy_then_accepts(stubbed, built, build):
     command = [sys.executable, "-m", "mypy", "--strict", "sample.pyi", "use.py"]
     mypy = subprocess.run(command, cwd=stubbed.root, capture_output=True, text=True)
     assert mypy.returncode == 0, mypy.stdout + written
+
+
+def test_a_signature_that_a_person_wrote_is_not_believed(stubbed):
+    source = stubbed.write(
+        "m.pyx", 'cdef class C:\n    "C(a)"\n    def __init__(self, a, b=1): pass\n'
+    )
+    compile_module("cython", source, stubbed.root / "m")
+    stubbed.write("m.pyi", "class C:\n    def __init__(self, a: int, b: int = 1) -> None: ...\n")
+    run = stubbed.run("m")
+    assert (run.returncode, "1 of 1 callable had no" in run.stdout) == (0, True)
+
+
+def test_what_pybind11_converts_is_no_drift(stubbed):
+    compile_module("pybind11", SOURCES / "conversions.cpp", stubbed.root / "conversions")
+    stub = stubbed.write("conversions.pyi", (SOURCES / "conversions.pyi").read_bytes()).read_text()
+    wrong = re.findall(r"def (\w+).*# wrong: ([\w-]+)", stub)
+    assert stubbed.findings("conversions") == [(f"conversions.{n}", code) for n, code in wrong]
+    assert len(wrong) > 5

@@ -32,7 +32,7 @@ _MAX_ROUNDS = 12
 class Results(Outcome):
     baselined: int = 0
     fixed: int = 0
-    changed_files: int = 0
+    changed: list[Path] = field(default_factory=list)
     diffs: list[bytes] = field(default_factory=list)
 
 
@@ -59,10 +59,11 @@ class Check:
             check = PackageCheck(names, self._python, self._settings, self._drafts, self._progress)
             with contextlib.closing(check):
                 self._check(check, results)
+        everything = {Entry.of(each) for each in results.findings}
         results.findings = sorted(filter(self._is_selected, results.findings), key=_order)
         results.failures = sorted(set(results.failures), key=lambda f: (f.path, f.line, f.message))
         if self._baseline:
-            self._apply(self._baseline, results)
+            self._apply(self._baseline, results, everything)
         return results
 
     def _check(self, check: PackageCheck, results: Results) -> None:
@@ -136,7 +137,7 @@ class Check:
         except InputError as error:
             results.failures.append(error.failure)
             return False
-        results.changed_files += 1
+        results.changed.append(path)
         return not self._settings.diff
 
     def _selects(self, code: str) -> bool:
@@ -148,24 +149,24 @@ class Check:
     def _is_open(self, finding: Finding) -> bool:
         return self._is_selected(finding) and Entry.of(finding) not in self._accepted
 
-    def _apply(self, baseline: Baseline, results: Results) -> None:
+    def _apply(self, baseline: Baseline, results: Results, everything: set[Entry]) -> None:
         found = {Entry.of(each) for each in results.findings}
         # An entry says nothing about this run unless its module and its code were checked.
         tested = {
             each
             for each in baseline.entries
-            if self._selects(each.code)
+            if (self._selects(each.code) or "stale-baseline" in self._settings.select)
             and _is_under(each.symbol, self._names)
             and not _is_under(each.symbol, tuple(results.unchecked))
         }
         if self._settings.write_baseline:
-            baseline.write(found | (baseline.entries - tested))
+            baseline.write(found | (baseline.entries - (tested - everything)))
             self._accepted = found
         remaining = list(filter(self._is_open, results.findings))
         results.baselined = len(results.findings) - len(remaining)
         results.findings = remaining
         if not self._settings.write_baseline and "stale-baseline" not in self._settings.ignore:
-            results.findings += map(baseline.stale, sorted(tested - found))
+            results.findings += map(baseline.stale, sorted(tested - everything))
 
 
 def _order(finding: Finding) -> tuple[Path, int, str, str, str]:

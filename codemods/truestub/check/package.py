@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -155,7 +156,8 @@ class PackageCheck:
 
     def _imported(self, index: Index, stub: Module, outcome: Outcome) -> Object | None:
         """Its parents are imported first, so that a failure is laid at the right door."""
-        if stub.name not in self._names and not exported(index, stub):
+        is_conditional = any(isinstance(each, ast.If | ast.Assert) for each in stub.node.body)
+        if stub.name not in self._names and is_conditional and not exported(index, stub):
             return None  # It is for another platform or version.
         parts = stub.name.split(".")
         for name in (".".join(parts[: count + 1]) for count in range(len(parts))):

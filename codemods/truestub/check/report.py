@@ -49,8 +49,9 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
     lines = []
     if settings.fix or settings.diff:
         verb = "Would fix" if settings.diff else "Fixed"
-        files = count(results.changed_files, "stub")
+        files = count(len(results.changed), "stub")
         lines.append(f"{verb} {count(results.fixed, 'finding')} in {files}.")
+        lines += (f"  {shown(path)}" for path in sorted(results.changed))
     if settings.write_baseline:
         lines.append(f"Wrote {count(results.baselined, 'finding')} to {settings.write_baseline}.")
     found = count(len(results.findings), "finding") if results.findings else "no findings"

@@ -9,7 +9,7 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 
-from truestub.check.types.shapes import ANYTHING, Shape
+from truestub.check.types.shapes import ANYTHING, Shape, is_a
 
 
 class Kind(enum.IntEnum):
@@ -58,7 +58,8 @@ class Default:
             return False
         if isinstance(self.value, float) and isinstance(actual.value, float):
             return not math.isclose(self.value, actual.value, rel_tol=1e-6)  # C's `float`
-        return self.value != actual.value
+        is_same_sort = isinstance(self.value, bool) == isinstance(actual.value, bool)
+        return self.value != actual.value or not is_same_sort
 
 
 def literal_value(text: str | None) -> object:
@@ -118,7 +119,8 @@ class Signature:
     @property
     def says_nothing(self) -> bool:
         kinds = [each.kind for each in self.parameters]
-        return kinds == [Kind.VAR_POSITIONAL, Kind.VAR_KEYWORD]
+        is_untyped = all(p.shape == ANYTHING or is_a(p.shape, "object") for p in self.parameters)
+        return kinds == [Kind.VAR_POSITIONAL, Kind.VAR_KEYWORD] and is_untyped
 
     def __str__(self) -> str:
         parts = [

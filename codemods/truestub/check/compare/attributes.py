@@ -10,7 +10,7 @@ from truestub.check.findings import Site
 from truestub.check.runtime.callables import Dialect
 from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
 from truestub.check.signatures import Default, literal_value
-from truestub.check.stubs.declarations import Declared, decorators, qualifier
+from truestub.check.stubs.declarations import Declared, has_unknown_decorator, qualifier
 from truestub.check.types.reading import Reader
 from truestub.check.types.relations import admits, agrees, overlaps
 from truestub.check.types.shapes import ANYTHING, Call, Nominal, Shape, options
@@ -49,6 +49,8 @@ def compare_variable(
         _compare_value(context, site, binding, cls.enum[name])
         return
     marker = qualifier(context.index, binding)
+    if member and member.as_class and (marker == "TypeAlias" or binding.annotation is None):
+        _compare_alias(context, site, binding, member.as_class)
     if marker == "TypeAlias" or name == "__hash__":
         return
     if member and member.role is Role.VALUE and marker == "Final":
@@ -57,8 +59,6 @@ def compare_variable(
         return
     text = ast.unparse(binding.annotation)
     stated = stated_type(context.reader, name, owner, member)
-    if member is None and stated == ANYTHING:
-        return
     own = context.bridge.read(binding.scope, binding.annotation)
     if member and member.role in ROUTINES:
         if not _may_be_callable(own):
@@ -73,11 +73,22 @@ def compare_variable(
                 f"`{literal}`" if literal and len(literal) < 30 else f"a `{member.type.qualname}`"
             )
             context.report(site, "attribute-type", f"it is `{text}`", f"it is {shown}")
-    if cls and member and member.role is Role.PROPERTY and marker not in ("Final", "ClassVar"):
-        if member.ask("accessors")["is_settable"] is False and not _is_frozen(
-            context, binding, own
-        ):
+    if cls and marker not in ("Final", "ClassVar") and _is_read_only(cls, name, member):
+        if not _is_frozen(context, binding, own):
             context.report(site, "read-only", "a variable, which can be assigned to", "read-only")
+
+
+def _compare_alias(context: Context, site: Site, binding: Binding, actual: RuntimeClass) -> None:
+    named = context.index.resolve(binding.scope, binding.value) if binding.value else None
+    own = context.bridge.running(named) if isinstance(named, Class) else None
+    if own and not own.is_protocol and not own.is_subclass(actual) and not actual.is_subclass(own):
+        context.report(site, "wrong-value", f"it is `{own.qualname}`", f"it is `{actual.qualname}`")
+
+
+def _is_read_only(cls: RuntimeClass, name: str, member: Object | None) -> bool:
+    if member and member.role is Role.PROPERTY and member.ask("accessors")["is_settable"] is False:
+        return True
+    return any(each.is_frozen and name in each.declared for each in cls.mro)
 
 
 def _is_exact(cls: RuntimeClass) -> bool:
@@ -123,7 +134,7 @@ def _is_frozen(context: Context, binding: Binding, own: Shape) -> bool:
     if not isinstance(cls, Class) or (isinstance(own, Nominal) and own.cls.has("__get__")):
         return True
     is_record = context.hierarchy.derives_from(cls, *NAMED_TUPLES)
-    return is_record or "dataclass" in decorators(context.index, cls)
+    return is_record or has_unknown_decorator(context.index, cls)  # As `dataclass` is.
 
 
 NAMED_TUPLES = ("typing.NamedTuple", "typing_extensions.NamedTuple")

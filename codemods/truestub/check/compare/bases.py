@@ -16,6 +16,7 @@ from truestub.index.scopes import Class
 _SCAFFOLDING = (
     *("object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing_extensions.Protocol"),
     *("pybind11_builtins.pybind11_object", "Boost.Python.instance", "enum.ReprEnum"),
+    "typing.Any",
 )
 _FILES = ("typing.IO", "typing.TextIO", "typing.BinaryIO")
 
@@ -50,7 +51,8 @@ def compare_bases(
         )
         names = [ast.unparse(node) for node in invented], [base.qualname for base in missing]
         said = f"derives from {_listed(names[0] or [ast.unparse(n) for n in cls.node.bases])}"
-        found = f"derives from {_listed(names[1])}" if missing else "does not"
+        also = "also " * bool(cls.node.bases and not invented)
+        found = f"{also}derives from {_listed(names[1])}" if missing else "does not"
         # `Enum` beside a new `IntEnum`, say, would be redundant, and in the wrong order.
         covered = [
             node
@@ -59,7 +61,10 @@ def compare_bases(
             for base in _named_by(context, cls, node)
             if any(base in each.mro for each in missing)
         ]
-        correction = BaseChange(cls, (*invented, *covered), tuple(missing))
+        # Dropping a base that only checkers know would drop its members too.
+        named = (_class_of(context, cls, node) for node in (*invented, *covered))
+        is_plain = all(each and context.bridge.running(each) for each in named)
+        correction = BaseChange(cls, (*invented, *covered), tuple(missing)) if is_plain else None
         context.report(site, code, said, found, ", ".join(names[0] + names[1]), correction)
     return {each for base in missing for each in base.mro}
 
@@ -77,11 +82,16 @@ def has_unknown_base(context: Context, cls: Class) -> bool:
     return any(header(each).has_unknown_base and not is_typed_dict(each) for each in order)
 
 
-def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeClass]:
-    """The real classes that a base stands for. One that only checkers know stands for its own."""
+def _class_of(context: Context, cls: Class, node: ast.expr) -> Class | None:
     head = node.value if isinstance(node, ast.Subscript) else node
     symbol = context.index.resolve(cls.parent, head)
-    if not isinstance(symbol, Class) or full_name(symbol) in _SCAFFOLDING:
+    return symbol if isinstance(symbol, Class) else None
+
+
+def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeClass]:
+    """The real classes that a base stands for. One that only checkers know stands for its own."""
+    symbol = _class_of(context, cls, node)
+    if symbol is None or full_name(symbol) in _SCAFFOLDING:
         return
     pending = [context.hierarchy.annotations.instance("tuple").cls] * (symbol.name == "NamedTuple")
     for each in (pending := pending or [symbol]):

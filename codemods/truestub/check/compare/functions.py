@@ -8,7 +8,7 @@ from dataclasses import replace
 from truestub.check.compare.context import Context
 from truestub.check.compare.overloads import Match, Overloads
 from truestub.check.compare.parameters import Fault, Refusals
-from truestub.check.corrections import HeaderChange, SetDefault, SetResult
+from truestub.check.corrections import HeaderChange, Rename, SetDefault, SetResult
 from truestub.check.findings import Site
 from truestub.check.runtime.callables import Dialect, Routine
 from truestub.check.signatures import Signature
@@ -31,11 +31,14 @@ OPERATORS = frozenset(
 def compare_function(context: Context, symbol: str, declared: Declared, actual: Routine) -> None:
     first = declared.variants[0]
     context.tally.callables += 1
+    whole = actual.implementation
+    if whole and len(declared.variants) == 1 and not whole.says_nothing:
+        actual = replace(actual, signatures=(whole,))
+    actual = context.reader.typed(actual)
     if declared.is_opaque or not actual.is_readable:
         context.tally.unreadable.append(site_of(symbol, first))
     if declared.is_opaque:
         return
-    actual = context.reader.typed(actual)
     overloads = matched(context, declared, actual) if actual.is_readable else None
     unmatched = [Match([*actual.signatures]) for _ in declared.variants]
     matches = overloads.matches if overloads else unmatched
@@ -50,7 +53,8 @@ def compare_function(context: Context, symbol: str, declared: Declared, actual: 
             continue
         for fault in match.faults:
             if fault.is_unsound or not _is_overstated(context, function, actual, fault):
-                change = HeaderChange(function, fault.step, match.order) if fault.step else None
+                step = None if _is_replaced(context, function, match, fault) else fault.step
+                change = HeaderChange(function, step, match.order) if step else None
                 context.report(site, fault.code, fault.stub, fault.runtime, fault.subject, change)
         if function.name not in CONSTRUCTORS:
             _compare_result(context, site, function, actual, match)
@@ -68,11 +72,24 @@ def _is_overstated(context: Context, function: Function, actual: Routine, fault:
     if actual.dialect is not Dialect.TEXT or not isinstance(step, SetDefault) or not step.default:
         return False
     # None often stands in for a default that does not exist.
-    node = next(arg.annotation for arg in parameters(function.node) if arg.arg == step.name)
-    none = context.runtime.builtin("NoneType")
-    return step.default.value is None and not admits(
-        context.bridge.read(function, node), none, None
-    )
+    return step.default.value is None and not _takes(context, function, step.name, None)
+
+
+def _is_replaced(context: Context, function: Function, match: Match, fault: Fault) -> bool:
+    """Whether the runtime's default shows that a new name is another parameter altogether."""
+    step = fault.step
+    if not isinstance(step, Rename):
+        return False
+    default = next(p.default for p in match.partners[0].parameters if p.name == step.new_name)
+    if default is None or not isinstance(default.value, int | float | str | bytes):
+        return False
+    return not _takes(context, function, step.name, default.value)
+
+
+def _takes(context: Context, function: Function, name: str, value: object) -> bool:
+    node = next(arg.annotation for arg in parameters(function.node) if arg.arg == name)
+    cls = context.runtime.builtin(type(value).__name__)
+    return admits(context.bridge.read(function, node), cls, repr(value))
 
 
 def matched(context: Context, declared: Declared, actual: Routine) -> Overloads:

@@ -33,6 +33,8 @@ def compare_module(context: Context, stub: Module, module: Object) -> None:
         is_submodule = isinstance(context.index.own(stub, name), Module)
         if module.attribute(name) is None and name not in module.ask("declared"):
             is_helper = binding is not None and presence.is_private_helper(context, name, binding)
+            # As by `from typing import *`, for the stub's own use.
+            is_helper |= not own and not (binding and _is_kin(binding.scope.module, stub))
             if not (
                 is_submodule or is_helper or _is_reported_at_home(context, stub, binding, name)
             ):
@@ -65,13 +67,16 @@ def _definition(context: Context, stub: Module, name: str) -> Binding | None:
 def _is_compared_here(context: Context, stub: Module, binding: Binding) -> bool:
     """A name from another stub of the package is compared here, unless that stub has its turn."""
     home = binding.scope.module
-    if home is stub:
-        return True
+    return home is stub or (
+        home.is_stub and _is_kin(home, stub) and home.path not in context.checked
+    )
+
+
+def _is_kin(home: Module, stub: Module) -> bool:
     packages = {each.name.partition(".")[0].lstrip("_") for each in (home, stub)}
-    is_kin = len(packages) == 1 or (
+    return len(packages) == 1 or (
         home.origin is stub.origin is Origin.STDLIB and home.name.startswith("_")
     )
-    return home.is_stub and is_kin and home.path not in context.checked
 
 
 def _is_reported_at_home(
@@ -166,7 +171,7 @@ def _compare_class(context: Context, site: Site, cls: Class, actual: RuntimeClas
             name = f"_{cls.name.lstrip('_')}{name}"
         is_on_metaclass = binding.defines is None and actual.metaclass.has(name)
         is_on_metaclass |= actual.metaclass.owner(name) not in (None, *actual.metaclass.mro[-2:])
-        if actual.has(name) or any(name in each.declared for each in actual.mro):
+        if presence.has_member(actual, name):
             _compare(context, symbol, name, binding, actual.as_object)
         elif not is_on_metaclass and not presence.instances_may_have(
             context, actual, name, binding
@@ -199,7 +204,7 @@ _NEVER_EXPECTED = ("pybind11_builtins", "typing", "abc")
 def _is_generated(context: Context, cls: Class, name: str) -> bool:
     """A class decorator, such as `dataclass` or `total_ordering`, may add special methods."""
     decorated = any(each.node.decorator_list for each in context.hierarchy.mro(cls))
-    return decorated and name in ("__lt__", "__le__", "__gt__", "__ge__")
+    return decorated and name in presence.ORDERINGS
 
 
 def _report_missing(

@@ -191,6 +191,7 @@ class Pairing:
             elif not is_unsound and (actual.name.startswith("_") or is_passed_on):
                 continue
             found = f"has it{', required' if actual.is_required else ''}"
+            found += f", at position {positional.index(actual) + 1}" if is_skipped else ""
             said = f"has no parameter `{actual.label}`"
             yield Fault("missing-parameter", actual.name, said, found, Add(actual), is_unsound)
 

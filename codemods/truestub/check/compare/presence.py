@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import keyword
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -17,14 +18,11 @@ from truestub.index.layout import Location, Origin
 from truestub.index.resolve import absolute_module
 from truestub.index.scopes import Binding, Class, Function, Kind, Module
 
+ORDERINGS = COMPARISONS - {"__eq__", "__ne__"}
 _UNARY = "len iter next reversed contains getitem setitem delitem call neg pos abs invert"
 _PROTOCOLS = "enter exit aenter aexit aiter anext await fspath int float complex index round"
 # The special methods without which a checker refuses code that works.
-_SIGNIFICANT = (
-    {f"__{name}__" for name in f"{_UNARY} {_PROTOCOLS}".split()}
-    | OPERATORS
-    | (COMPARISONS - {"__eq__", "__ne__"})
-)
+_SIGNIFICANT = {f"__{name}__" for name in f"{_UNARY} {_PROTOCOLS}".split()} | OPERATORS | ORDERINGS
 # Python falls back on the second for the first.
 _FALLBACKS = {
     "__iter__": ("__getitem__",),
@@ -49,6 +47,17 @@ _ASSIGNS_BY_NAME = re.compile(rb"setattr|__dict__|\bvars\(")
 
 def is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
+
+
+def _is_writable(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name)
+
+
+def has_member(cls: RuntimeClass, name: str) -> bool:
+    """The orderings of `object` itself compare nothing."""
+    if name in ORDERINGS:
+        return any(cls.owner(each) is not cls.mro[-1] for each in ORDERINGS)
+    return cls.has(name) or any(name in each.declared for each in cls.mro)
 
 
 def is_for_checkers(context: Context, name: str, binding: Binding) -> bool:
@@ -100,7 +109,7 @@ def instances_may_have(context: Context, cls: RuntimeClass, name: str, binding: 
     word = re.escape(name).encode()
     assigned = re.compile(rb"\.%s\s*(?::[^=\n]+)?=(?!=)" % word)
     mentioned = re.compile(rb"""[."']%s\b""" % word)
-    for each in (each for each in cls.mro if each.module != "builtins"):
+    for each in (each for each in cls.mro if each.module != "builtins" or each is cls):
         text = _source_near(context, each)
         if each.has_dict and assigned.search(text):
             return True
@@ -133,7 +142,7 @@ def expected_in_class(cls: RuntimeClass, declared: set[str]) -> Iterator[str]:
         yield from cls.enum
         return
     for name in (*cls.members, *cls.declared):
-        if not name.startswith("_") and name.isidentifier():
+        if not name.startswith("_") and _is_writable(name):
             yield name
         elif name in _SIGNIFICANT and cls.members[name].is_callable:
             is_slot = cls.members[name].type.name == "wrapper_descriptor"
@@ -156,7 +165,7 @@ def expected_in_module(context: Context, name: str, module: Object) -> Iterator[
     """The names that a module offers as its own."""
     exports = module.ask("module")["exports"]
     if exports is not None:
-        names = (each for each in exports if each.isidentifier() and each != "__doc__")
+        names = (each for each in exports if _is_writable(each) and each != "__doc__")
         found = ((each, module.attribute(each)) for each in names)
         yield from (each for each, member in found if member and member.role is not Role.MODULE)
         return
@@ -164,7 +173,7 @@ def expected_in_module(context: Context, name: str, module: Object) -> Iterator[
     source = context.index.load(location) if location else None
     borrowed = set(_borrowed(context, source)) if isinstance(source, Module) else set()
     for each, member in module.members.items():
-        if each.startswith("_") or not each.isidentifier() or _is_plumbing(each, member):
+        if each.startswith("_") or not _is_writable(each) or _is_plumbing(each, member):
             continue
         bindings = source.names.bindings.get(each) if isinstance(source, Module) else None
         if bindings and isinstance(source, Module):

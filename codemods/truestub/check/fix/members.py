@@ -14,7 +14,7 @@ from truestub.check.fix.classes import enum_accessors
 from truestub.check.fix.layout import Style
 from truestub.check.fix.spelling import Place, Speller, double_quoted
 from truestub.check.runtime.callables import Routine, constructor, member_routine, routine
-from truestub.check.runtime.objects import ROUTINES, Object, Role
+from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
 from truestub.check.signatures import Kind, Parameter, Signature, with_markers
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
@@ -40,13 +40,15 @@ class MemberWriter:
         """Without margins. There are none for a re-export, or where it is better left out."""
         place, name, cls = new.scope, new.name, new.owner.as_class
         member = new.owner.attribute(name)
-        if keyword.iskeyword(name) or _would_hide(place, name):
+        if keyword.iskeyword(name) or _would_hide(place, name) or _is_field(new):
             return []
         if cls and name in CONSTRUCTORS:
             return self._function(new, constructor(cls, name), Role.METHOD, margin)
         if member and (member.as_class or member.role in ROUTINES):
             if (other := self._declared_elsewhere(new, member)) is not None:
                 return other
+        if member and _is_type_construct(member):
+            return []
         if member and member.as_class:
             return self._class(new, member)
         if member and cls and member.role in ROUTINES:
@@ -67,8 +69,10 @@ class MemberWriter:
 
     def _declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
         place, stub = new.scope, new.scope.module
-        for name, (binding, *_) in place.names.bindings.items():
-            if binding.defines and new.owner.members.get(name) == member:
+        for name in (
+            each for each in place.names.bindings if new.owner.members.get(each) == member
+        ):
+            if isinstance(self._bridge.index.own(place, name), Class | Function):
                 return [f"{new.name} = {name}"]
         if isinstance(place, Module):
             for symbol in self._bridge.declarations(member, new.name):
@@ -151,6 +155,28 @@ class MemberWriter:
             kinds.insert(0, Kind.POSITIONAL_ONLY if is_closed else Kind.POSITIONAL_OR_KEYWORD)
             parts.insert(0, receiver)
         return with_markers(kinds, parts)
+
+
+def _is_record(cls: RuntimeClass) -> bool:
+    is_named_tuple = cls.derives_from("tuple") and cls.has("_fields")
+    return is_named_tuple or cls.is_typed_dict or cls.has("__dataclass_fields__")
+
+
+def _is_field(new: NewMember) -> bool:
+    """Its place and its default make the constructor, so a line at the end would mislead."""
+    cls = new.owner.as_class
+    if cls is None or not _is_record(cls):
+        return False
+    member = cls.member(new.name)
+    is_item = member is not None and member.type.name == "_tuplegetter"
+    return is_item or any(new.name in each.declared for each in cls.mro)
+
+
+def _is_type_construct(member: Object) -> bool:
+    """A plain class or variable would say something else than these do."""
+    if cls := member.as_class:
+        return _is_record(cls) or cls.is_protocol or cls.derives_from("typing.Generic")
+    return member.role is Role.VALUE and member.ask("as_type") != "?"
 
 
 def _result(shape: Shape) -> Shape:

@@ -139,8 +139,11 @@ class Speller:
 
     def _existing(self, symbol: Symbol, name: str, place: Place) -> Iterator[str]:
         """The ways in which the stub can already name a symbol, plainest first."""
-        imported = [n for n, found in self._stub.names.bindings.items() if found[0].imported]
-        yield from (each for each in (name, *imported) if self._means(each, symbol, place))
+        bindings = self._stub.names.bindings.items()
+        imported = {each: found[0].imported for each, found in bindings if found[0].imported}
+        # Another name for the same thing, as `Incomplete` is for `Any`, means something else.
+        renamed = (each for each, source in imported.items() if source.name == name)
+        yield from (each for each in (name, *renamed) if self._means(each, symbol, place))
         for each in (each for each in imported if each not in self._reserved):
             module = self._index.lookup(place, each)
             if isinstance(module, Module) and _is_same(self._index.own(module, name), symbol):

@@ -23,6 +23,7 @@ from .objects import (
     type_name,
 )
 from .rendering import render
+from .wrappers import Passes, passes
 
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -79,6 +80,10 @@ def _home(value: Any) -> str:
 def _through_wrapper(wrapper: Any, wrapped: Any, inner: dict[str, Any]) -> dict[str, Any]:
     if stored(wrapper, "dispatch") and stored(wrapper, "registry") is not None:
         return {**inner, "hides_parameter_types": True, "hides_result": True}  # singledispatch
+    passed = passes(wrapper) if is_a(wrapper, types.FunctionType) else Passes()
+    if not passed.arguments:
+        return {}
+    inner = inner if passed.result or not inner else {**inner, "hides_result": True}
     if _flags(wrapper) & inspect.CO_COROUTINE:
         return {**inner, "flow": "async"}
     if _flags(wrapped) & _YIELDS and not _flags(wrapper) & _YIELDS:  # As by `contextmanager`.
@@ -91,13 +96,15 @@ def _function(function: Any, handles: Handles) -> dict[str, Any]:
     flags, is_python = _flags(function), is_a(function, types.FunctionType)
     flow = "async" if flags & inspect.CO_COROUTINE else "plain"
     try:
-        signatures = [_structured(_signature(each), handles) for each in _overloads(function)]
+        signatures = [_structured(_signature(function), handles)]
+        overloads = [_structured(_signature(each), handles) for each in _overloads(function)]
     except (TypeError, ValueError, IndexError):
-        signatures = []
+        signatures = overloads = []
     doc = None if is_python else stored(function, "__doc__")
     return {
         "dialect": "python" if is_python else "cython",
-        "signatures": signatures,
+        "signatures": overloads or signatures,
+        "implementation": signatures[0] if overloads else None,
         "doc": doc if type(doc) is str else None,
         "name": function.__name__,
         "home": _home(function),
@@ -115,11 +122,8 @@ def _signature(function: Any) -> inspect.Signature:
 
 
 def _overloads(function: Any) -> list[Any]:
-    """Behind a bare `*args, **kwargs`, only the source's own overloads say anything."""
-    code, registry = function.__code__, getattr(typing, "get_overloads", None)
-    if registry and _flags(function) & _VARIADIC == _VARIADIC and code.co_argcount < 2:
-        return [getattr(each, "__func__", each) for each in registry(function)] or [function]
-    return [function]
+    registry = getattr(typing, "get_overloads", None)
+    return [getattr(each, "__func__", each) for each in registry(function)] if registry else []
 
 
 def _structured(signature: inspect.Signature, handles: Handles) -> dict[str, Any]:
@@ -179,7 +183,14 @@ def _class(cls: type, handles: Handles) -> dict[str, Any]:
         return {"dialect": "python", "signatures": [_structured(stated, handles)]}
     if text:
         return {"dialect": "text", "texts": [text]}
-    if binder(cls) == "cython" and type(doc) is str:
+    if binder(cls) == "cython" and type(doc) is str and _embeds_signatures(cls):
         name = slot(cls, "__name__")
         return {"dialect": "cython", "doc": doc, "name": name, "home": module_of(cls)}
     return {}
+
+
+def _embeds_signatures(cls: type) -> bool:
+    """Without `embedsignature`, a line such as `Parser(text)` is a person's sketch."""
+    docs = ((name, stored(each, "__doc__")) for name, each in namespace(cls).items())
+    head = slot(cls, "__name__")
+    return any(type(doc) is str and doc.startswith(f"{head}.{name}(") for name, doc in docs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import enum
 import inspect
 import sys
@@ -172,10 +173,17 @@ def is_settable(descriptor: Any) -> bool | None:
     if is_a(descriptor, property):
         if inspect.getattr_static(type(descriptor), "__set__") is not vars(property)["__set__"]:
             return None
-        return stored(descriptor, "fset") is not None
+        setter = stored(descriptor, "fset")
+        return None if _only_raises(setter) else setter is not None
     if is_a(descriptor, types.GetSetDescriptorType, types.MemberDescriptorType):
         return _c_setter(descriptor)
     return False if type_name(descriptor) == "_tuplegetter" else None
+
+
+def _only_raises(function: Any) -> bool:
+    if not is_a(function, types.FunctionType):
+        return False
+    return not any(each.opname.startswith("RETURN") for each in dis.get_instructions(function))
 
 
 def _c_setter(descriptor: Any) -> bool | None:

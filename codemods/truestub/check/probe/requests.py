@@ -17,7 +17,7 @@ from typing import Any
 from . import callables, objects, rendering
 from .objects import Handles, is_a, namespace, slot, stored
 
-_NOT_INSTANTIABLE, _HEAP_TYPE = 1 << 7, 1 << 9
+_MANAGED_DICT, _NOT_INSTANTIABLE, _HEAP_TYPE = 1 << 4, 1 << 7, 1 << 9
 _ABSENT = object()
 
 
@@ -99,7 +99,8 @@ class Requests:
             "mro": [self._handles.of(each) for each in slot(cls, "__mro__")],
             "metaclass": self._handles.of(type(cls)),
             "binder": objects.binder(cls),
-            "has_dict": slot(cls, "__dictoffset__") != 0,
+            "has_dict": bool(slot(cls, "__dictoffset__") or flags & _MANAGED_DICT),
+            "is_frozen": stored(names.get("__dataclass_params__"), "frozen") is True,
             "is_instantiable": not (flags & _NOT_INSTANTIABLE or has_no_new),
             "is_protocol": names.get("_is_protocol") is True,
             "is_abc": is_a(cls, abc.ABCMeta),

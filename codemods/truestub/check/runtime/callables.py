@@ -34,6 +34,7 @@ class Routine:
     home: str = ""  # The module in which the names in its annotations are looked up.
     flow: str | None = None  # "plain", "async" or "async generator", where that is known.
     is_slot: bool = False  # A C slot, whose signature is the same for every class.
+    implementation: Signature | None = None  # Behind the source's own overloads.
 
     @property
     def is_readable(self) -> bool:
@@ -45,15 +46,20 @@ def routine(value: Object, takes_receiver: bool = False) -> Routine:
     if not facts:
         return Routine()
     dialect = Dialect(facts["dialect"])
-    signatures = []
-    for signature in _signatures(facts, dialect):
+
+    def as_called(signature: Signature) -> Signature:
         first = signature.parameters[0].name if signature.parameters else ""
         is_bound = takes_receiver or facts.get("is_bound", False)
         if dialect is Dialect.TEXT:  # People who write these by hand often leave `self` out.
             is_bound = first.startswith("$") or (is_bound and first in ("self", "cls", "type"))
-        signatures.append(_as_called(signature.bound() if is_bound else signature, facts, dialect))
-    home, flow = facts.get("home") or "", facts.get("flow")
-    return Routine(tuple(signatures), dialect, home, flow, facts.get("is_slot", False))
+        return _as_called(signature.bound() if is_bound else signature, facts, dialect)
+
+    signatures = tuple(map(as_called, _signatures(facts, dialect)))
+    behind = facts.get("implementation")
+    home, flow, is_slot = facts.get("home") or "", facts.get("flow"), facts.get("is_slot", False)
+    return Routine(
+        signatures, dialect, home, flow, is_slot, behind and as_called(_structured(behind))
+    )
 
 
 def member_routine(member: Object) -> Routine:
@@ -63,6 +69,8 @@ def member_routine(member: Object) -> Routine:
 def _signatures(facts: dict[str, Any], dialect: Dialect) -> list[Signature]:
     doc = facts.get("doc")
     documented = parse_docstring(doc, facts["name"], dialect is Dialect.CYTHON) if doc else None
+    if dialect is Dialect.PYBIND11 and not all(each.returns for each in documented or ()):
+        return []  # pybind11 always writes a result, so a person wrote this.
     if "texts" in facts:
         parsed = [parse_signature(" ".join(text.split("\n"))) for text in facts["texts"]]
         return [each for each in parsed if each] if all(parsed) else []

@@ -91,6 +91,7 @@ class RuntimeClass:
         self.fullname = f"{self.module}.{self.qualname}".removeprefix("builtins.")
         self.binder: str | None = facts["binder"]
         self.has_dict: bool = facts["has_dict"]
+        self.is_frozen: bool = facts["is_frozen"]
         self.is_instantiable: bool = facts["is_instantiable"]
         self.is_protocol: bool = facts["is_protocol"]
         self.is_abc: bool = facts["is_abc"]
@@ -194,11 +195,11 @@ class Runtime:
         return self._modules.get(name) or self._failures[name]
 
     def module(self, name: str) -> Object | None:
-        """A module that is loaded, or else one of the checked package or the standard library."""
+        """A module that is loaded, or one of the checked package, numpy or the standard library."""
         top = name.partition(".")[0]
         if not name or name.endswith("__main__"):
             return None
-        if top == self._package or (top in sys.stdlib_module_names and top not in _HAVE_EFFECTS):
+        if top in (self._package, "numpy") or top in _STANDARD:
             found = self.load(name)
             return found if isinstance(found, Object) else None
         return self.object(self.ask("loaded", name))
@@ -210,4 +211,4 @@ class Runtime:
         return found
 
 
-_HAVE_EFFECTS = frozenset({"antigravity", "this", "idlelib"})
+_STANDARD = sys.stdlib_module_names - {"antigravity", "this", "idlelib"}  # Those have effects.

@@ -27,13 +27,26 @@ class Bridge:
         """The class that the name of a declared class stands for at run time, if any."""
         if cls not in self._running:
             is_real = not is_checker_only(self.index, cls)
-            found = self.runtime.lookup(cls.module.name, cls.qualname) if is_real else None
+            found = self.runtime.lookup(self._home(cls), cls.qualname) if is_real else None
             if found and found.role is Role.VALUE:  # As `typing.Sequence` is.
                 text = found.ask("as_type")
                 is_class = text[0] == "$" and text[1:].isdigit()
                 found = self.runtime.cls(int(text[1:])).as_object if is_class else None
             self._running[cls] = found.as_class if found else None
         return self._running[cls]
+
+    def _home(self, cls: Class) -> str:
+        """A class in a module for checkers alone runs in the package that re-exports it."""
+        name = cls.module.name
+        while "." in name and self.runtime.module(name) is None:
+            name = name.rpartition(".")[0]
+        return name if name == cls.module.name or self._find(name, cls.qualname) is cls else ""
+
+    def _find(self, module: str, qualname: str) -> Symbol | None:
+        symbol: Symbol | None = self.index.module(module) if module else None
+        for name in qualname.split("."):
+            symbol = self.index.attribute(symbol, name)
+        return symbol
 
     def declared(self, cls: RuntimeClass, near: Module) -> Class | None:
         """The declaration of a running class, first sought in the stub `near`."""
@@ -54,10 +67,7 @@ class Bridge:
         claimed = value.ask("origin")
         outer = self.runtime.lookup(claimed, names[0]) if names[1:] else value
         for module in self._homes(claimed, outer, names[0]):
-            symbol: Symbol | None = self.index.module(module) if module else None
-            for name in names:
-                symbol = self.index.attribute(symbol, name)
-            if symbol:
+            if symbol := self._find(module, qualname):
                 yield symbol
 
     def _homes(self, claimed: str, value: Object | None, name: str) -> Iterator[str]:

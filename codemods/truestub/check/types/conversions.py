@@ -80,6 +80,8 @@ class Acceptance:
             return is_number and not is_truncated
         if wanted.is_a(*_SEQUENCES, *_SETS, *_MAPPINGS):
             return self._is_collection_of(given, wanted)
+        if name in ("str", "bytes") and self._dialect is Dialect.NANOBIND:
+            return False
         if name in _BY_CLASS:
             is_path = "ath" in name and cls.has("__fspath__")
             return is_path or cls.derives_from(*_BY_CLASS[name])

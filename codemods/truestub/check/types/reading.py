@@ -90,7 +90,14 @@ class Reader:
         if head.startswith("typing."):
             return self._special(head.removeprefix("typing."), items, read) or unknown
         if not re.fullmatch(r"\$\d+", head):  # An alias.
-            return read(head) if not items else unknown
+            shape = read(head)
+            return (
+                shape
+                if not items
+                else Nominal(shape.cls)
+                if isinstance(shape, Nominal)
+                else unknown
+            )
         cls = self._runtime.cls(int(head[1:]))
         if cls.module == "typing" and (special := self._special(cls.name, items, read)):
             return special
