@@ -56,7 +56,9 @@ def start(command, root):
 
 def seconds(command, root):
     began = time.perf_counter()
-    start(command, root).wait()
+    code = start(command, root).wait()
+    if code not in (0, 1):
+        print(f"{' '.join(command[:2])} exited with {code}", flush=True)
     return time.perf_counter() - began
 
 

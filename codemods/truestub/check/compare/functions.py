@@ -15,7 +15,7 @@ from truestub.check.signatures import Signature
 from truestub.check.stubs.declarations import Declared, signature_of, site_of, takes_receiver
 from truestub.check.types.conversions import Acceptance
 from truestub.check.types.relations import admits, agrees, awaited
-from truestub.check.types.shapes import ANYTHING, Shape
+from truestub.check.types.shapes import ANYTHING, Shape, is_a, options
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
 
@@ -72,7 +72,9 @@ def _is_overstated(context: Context, function: Function, actual: Routine, fault:
     if actual.dialect is not Dialect.TEXT or not isinstance(step, SetDefault) or not step.default:
         return False
     # None often stands in for a default that does not exist.
-    return step.default.value is None and not _takes(context, function, step.name, None)
+    parts = options(_type_of(context, function, step.name))
+    is_optional = any(each == ANYTHING or is_a(each, "NoneType", "object") for each in parts)
+    return step.default.value is None and not is_optional
 
 
 def _is_replaced(context: Context, function: Function, match: Match, fault: Fault) -> bool:
@@ -83,13 +85,13 @@ def _is_replaced(context: Context, function: Function, match: Match, fault: Faul
     default = next(p.default for p in match.partners[0].parameters if p.name == step.new_name)
     if default is None or not isinstance(default.value, int | float | str | bytes):
         return False
-    return not _takes(context, function, step.name, default.value)
+    cls = context.runtime.builtin(type(default.value).__name__)
+    return not admits(_type_of(context, function, step.name), cls, repr(default.value))
 
 
-def _takes(context: Context, function: Function, name: str, value: object) -> bool:
+def _type_of(context: Context, function: Function, name: str) -> Shape:
     node = next(arg.annotation for arg in parameters(function.node) if arg.arg == name)
-    cls = context.runtime.builtin(type(value).__name__)
-    return admits(context.bridge.read(function, node), cls, repr(value))
+    return context.bridge.read(function, node)
 
 
 def matched(context: Context, declared: Declared, actual: Routine) -> Overloads:
