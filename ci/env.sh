@@ -18,7 +18,7 @@ find_python() {
 use_env() {
     local folder="$PWD/$1" stamp python
     shift
-    stamp="$PWD $* $(cksum <pyproject.toml)"
+    stamp="$PWD $* $(cat pyproject.toml CMakeLists.txt runtime/csrc/* | cksum)"
     if [[ "$(cat "$folder/stamp" 2>/dev/null)" != "$stamp" ]]; then
         echo "Setting up $folder"
         python="$(find_python)"

@@ -9,8 +9,14 @@ from truestub.check.findings import FINDING_CODES
 from truestub.config import KEYS
 
 ROOT = Path(__file__).parent.parent
-TREES = [ast.parse(path.read_bytes()) for path in (ROOT / "codemods").rglob("*.py")]
-NODES = [node for tree in TREES for node in ast.walk(tree)]
+
+
+def nodes_in(folder):
+    trees = (ast.parse(path.read_bytes()) for path in (ROOT / folder).rglob("*.py"))
+    return [node for tree in trees for node in ast.walk(tree)]
+
+
+NODES = nodes_in("codemods")
 
 
 def documented(page, heading):
@@ -18,12 +24,15 @@ def documented(page, heading):
     return set(re.findall(r"^\| `([\w-]+)` ", section, re.MULTILINE))
 
 
-def test_the_command_line_imports_neither_torch_nor_refdist():
-    modules = {node.module for node in NODES if isinstance(node, ast.ImportFrom)}
-    modules |= {each.name for node in NODES if isinstance(node, ast.Import) for each in node.names}
-    tops = {module.partition(".")[0] for module in modules if module}
-    assert "libcst" in tops
-    assert not tops & {"torch", "refdist"}
+def imported_by(nodes):
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {each.name for node in nodes if isinstance(node, ast.Import) for each in node.names}
+    return {module.partition(".")[0] for module in modules if module}
+
+
+def test_the_command_line_and_the_runtime_stay_apart():
+    assert imported_by(NODES) & {"libcst", "torch", "refdist"} == {"libcst"}
+    assert imported_by(nodes_in("runtime")) & {"torch", "truestub"} == {"torch"}
 
 
 def test_the_docs_list_every_code():

@@ -9,8 +9,9 @@ from truestub.check.compare.context import Context
 from truestub.check.corrections import BaseChange, NoEnum
 from truestub.check.findings import Site
 from truestub.check.runtime.objects import RuntimeClass
+from truestub.index.paths import import_paths, is_private
 from truestub.index.resolve import full_name
-from truestub.index.scopes import Class
+from truestub.index.scopes import Class, Module
 
 # These say how a class is built or checked, not what it is.
 _SCAFFOLDING = (
@@ -123,10 +124,14 @@ def _missing(context: Context, cls: Class, actual: RuntimeClass) -> Iterator[Run
         if base in known or base.fullname in _SCAFFOLDING or base.is_protocol:
             continue
         declared = context.bridge.declared(base, cls.module)
-        is_private = declared is None or (
-            declared.name.startswith("_") and declared.module is not cls.module
-        )
-        if declared is None or is_private or declared is cls:
+        if declared is None or declared is cls or _is_internal(context, declared, cls.module):
             pending += (each for each in base.bases if each not in pending)
         elif not context.hierarchy.header(declared).is_protocol:
             yield base
+
+
+def _is_internal(context: Context, base: Class, stub: Module) -> bool:
+    """Whether it has a private name elsewhere, or neither a stub nor a public home."""
+    if base.module is stub or base.name.startswith("_"):
+        return base.module is not stub
+    return not base.module.is_stub and all(map(is_private, import_paths(context.index, base, stub)))

@@ -1,0 +1,64 @@
+#define _GNU_SOURCE
+#include "beacon.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SPINS 128
+#define YIELD_NANOSECONDS 500000
+#define SLEEP_NANOSECONDS 50000000
+
+static bool has_changed(rd_beacon *beacon, uint32_t old) {
+    return atomic_load_explicit(&beacon->count, memory_order_acquire) != old;
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Both sides write and then read with sequential consistency, so no wake-up is lost. */
+void rd_raise(rd_beacon *beacon) {
+    atomic_fetch_add(&beacon->count, 1);
+    if (atomic_load(&beacon->sleepers))
+        syscall(SYS_futex, &beacon->count, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+static bool sleep_on(rd_beacon *beacon, uint32_t old) {
+    struct timespec limit = {0, SLEEP_NANOSECONDS};
+    atomic_fetch_add(&beacon->sleepers, 1);
+    syscall(SYS_futex, &beacon->count, FUTEX_WAIT, old, &limit, NULL, 0);
+    atomic_fetch_sub(&beacon->sleepers, 1);
+    return has_changed(beacon, old);
+}
+
+bool rd_wait(rd_beacon *beacon, uint32_t old, const rd_watch *watch) {
+    /* Where ranks share a core, spinning only keeps the awaited one from running. */
+    for (int spin = watch->may_spin ? 0 : SPINS - 1; spin < SPINS; spin++) {
+        if (has_changed(beacon, old)) return true;
+        relax();
+    }
+    int64_t deadline = nanoseconds() + YIELD_NANOSECONDS;
+    do {
+        sched_yield();
+        if (has_changed(beacon, old)) return true;
+    } while (nanoseconds() < deadline);
+    if (sleep_on(beacon, old)) return true;
+    do {
+        if (!watch->notify(watch->context, true)) return false;
+    } while (!sleep_on(beacon, old));
+    return watch->notify(watch->context, false);
+}

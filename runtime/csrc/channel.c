@@ -1,0 +1,192 @@
+#include "channel.h"
+
+#include <string.h>
+
+/* A slot starts with one cache line. A tiny all_reduce fits in it, and so costs one cache miss. */
+typedef struct {
+    rd_beacon filled;
+    rd_claim claim;
+    uint64_t longest; /* The most bytes that the rank sends to any other. */
+    char tiny[32];
+} header;
+_Static_assert(sizeof(header) == RD_CACHE_LINE, "a header is one cache line");
+
+/* The gap keeps the same offset in different slots out of the same cache set. */
+#define STRIDE(slot_bytes) (sizeof(header) + (slot_bytes) + 4 * RD_CACHE_LINE)
+
+/* Up to this many bytes in all, one step with redundant sums beats two steps without. */
+#define ONE_STEP_BYTES (64 * 1024)
+
+size_t rd_channel_bytes(int size, size_t slot_bytes) { return 2 * (size_t)size * STRIDE(slot_bytes); }
+
+static header *header_of(const rd_channel *channel, int rank) {
+    size_t slot = 2 * (size_t)rank + channel->step % 2;
+    return (header *)(channel->memory + slot * STRIDE(channel->slot_bytes));
+}
+
+static char *slot_of(const rd_channel *channel, int rank) {
+    return (char *)(header_of(channel, rank) + 1);
+}
+
+static uint32_t uses_so_far(const rd_channel *channel) {
+    return (uint32_t)((channel->step - 1) / 2);
+}
+
+bool rd_has_arrived(const rd_channel *channel, int rank) {
+    return atomic_load(&header_of(channel, rank)->filled.count) != uses_so_far(channel);
+}
+
+static bool meet(const rd_channel *channel, const rd_watch *watch) {
+    rd_raise(&header_of(channel, channel->rank)->filled);
+    for (int rank = 0; rank < channel->size; rank++) {
+        rd_beacon *filled = &header_of(channel, rank)->filled;
+        if (rank != channel->rank && !rd_wait(filled, uses_so_far(channel), watch)) return false;
+    }
+    return true;
+}
+
+/* The first step of a call. `longest` goes in as this rank's, and comes out as the group's. */
+static rd_status agree(const rd_channel *channel, rd_claim claim, size_t *longest,
+                       const rd_watch *watch) {
+    header *own = header_of(channel, channel->rank);
+    own->claim = claim;
+    own->longest = *longest;
+    if (!meet(channel, watch)) return RD_GAVE_UP;
+    uint64_t balance = 0;
+    for (int rank = 0; rank < channel->size; rank++) {
+        const header *other = header_of(channel, rank);
+        if (other->claim.signature != claim.signature) return RD_MISMATCH;
+        balance += other->claim.balance;
+        if (other->longest > *longest) *longest = other->longest;
+    }
+    return balance ? RD_MISMATCH : RD_DONE;
+}
+
+/* At most `limit` bytes of a span, from `at` on. */
+static rd_span piece(rd_span span, size_t at, size_t limit) {
+    if (at >= span.bytes) return (rd_span){NULL, 0};
+    return (rd_span){span.data + at, span.bytes - at < limit ? span.bytes - at : limit};
+}
+
+static void copy_in(char *slot, rd_span from) {
+    if (from.bytes) memcpy(slot, from.data, from.bytes);
+}
+
+static void copy_out(rd_span to, const char *slot) {
+    if (to.bytes) memcpy(to.data, slot, to.bytes);
+}
+
+static size_t share_of(size_t bytes, int ways) {
+    return bytes / (size_t)ways / RD_CACHE_LINE * RD_CACHE_LINE;
+}
+
+static rd_status all_reduce_at_once(rd_channel *channel, rd_claim claim, rd_span values,
+                                    const rd_reduction *how, const rd_watch *watch) {
+    const char *sources[RD_MAX_RANKS];
+    size_t offset = values.bytes <= sizeof(((header *)0)->tiny) ? offsetof(header, tiny)
+                                                                : sizeof(header);
+    size_t longest = 0;
+    channel->step++;
+    copy_in((char *)header_of(channel, channel->rank) + offset, values);
+    rd_status status = agree(channel, claim, &longest, watch);
+    if (status != RD_DONE) return status;
+    for (int rank = 0; rank < channel->size; rank++)
+        sources[rank] = rank == channel->rank ? values.data
+                                              : (char *)header_of(channel, rank) + offset;
+    rd_reduce(how, values.data, NULL, sources, channel->size, values.bytes);
+    return RD_DONE;
+}
+
+/* Each rank reduces one part of every chunk. A slot holds the rank's input for the others' parts
+ * of this chunk, and in its own part its result for the chunk before. So a chunk takes one step. */
+static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_span values,
+                                     const rd_reduction *how, const rd_watch *watch) {
+    const char *sources[RD_MAX_RANKS];
+    int own = channel->rank, size = channel->size;
+    size_t part = share_of(channel->slot_bytes, size), longest = 0;
+    size_t even = share_of(values.bytes, size) + RD_CACHE_LINE;
+    if (even < part) part = even;
+    size_t chunk = part * (size_t)size;
+    for (size_t at = 0; at < values.bytes + chunk; at += chunk) {
+        channel->step++;
+        for (int rank = 0; rank < size; rank++)
+            if (rank != own)
+                copy_in(slot_of(channel, own) + rank * part, piece(values, at + rank * part, part));
+        rd_status status = !at ? agree(channel, claim, &longest, watch)
+                               : meet(channel, watch) ? RD_DONE : RD_GAVE_UP;
+        if (status != RD_DONE) return status;
+        rd_span mine = piece(values, at + own * part, part);
+        for (int rank = 0; rank < size; rank++) {
+            const char *slot = slot_of(channel, rank);
+            sources[rank] = rank == own ? mine.data : slot + own * part;
+            if (at && rank != own)
+                copy_out(piece(values, at - chunk + rank * part, part), slot + rank * part);
+        }
+        /* All have met, so nobody still reads the slot for the next step. */
+        rd_channel next = *channel;
+        next.step++;
+        rd_reduce(how, mine.data, slot_of(&next, own) + own * part, sources, size, mine.bytes);
+    }
+    return RD_DONE;
+}
+
+rd_status rd_all_reduce(rd_channel *channel, uint64_t signature, rd_span values,
+                        const rd_reduction *how, const rd_watch *watch) {
+    rd_claim claim = {signature, 0};
+    bool is_small = values.bytes * (size_t)channel->size <= ONE_STEP_BYTES;
+    return is_small && values.bytes <= channel->slot_bytes
+               ? all_reduce_at_once(channel, claim, values, how, watch)
+               : all_reduce_in_parts(channel, claim, values, how, watch);
+}
+
+/* Where in the sender's slot the bytes for a receiver are. A rank needs no place for itself. */
+static size_t place(int sender, int receiver, size_t part, bool is_shared) {
+    return is_shared ? 0 : (size_t)(receiver - (receiver > sender)) * part;
+}
+
+static void post(const rd_channel *channel, bool is_shared, const rd_span *sends, size_t at,
+                 size_t part) {
+    int own = channel->rank;
+    for (int rank = 0; rank < channel->size; rank++) {
+        if (rank == own || !sends[rank].bytes) continue;
+        copy_in(slot_of(channel, own) + place(own, rank, part, is_shared),
+                piece(sends[rank], at, part));
+        if (is_shared) return;
+    }
+}
+
+static void collect(const rd_channel *channel, bool is_shared, rd_span kept,
+                    const rd_span *receives, const rd_reduction *how, size_t at, size_t part) {
+    const char *sources[RD_MAX_RANKS];
+    int own = channel->rank;
+    rd_span result = piece(receives[own], at, part);
+    for (int rank = 0; rank < channel->size; rank++) {
+        sources[rank] = rank == own ? piece(kept, at, part).data
+                                    : slot_of(channel, rank) + place(rank, own, part, is_shared);
+        if (!how && rank != own) copy_out(piece(receives[rank], at, part), sources[rank]);
+    }
+    if (how) {
+        rd_reduce(how, result.data, NULL, sources, channel->size, result.bytes);
+    } else if (result.bytes && result.data != sources[own]) {
+        memmove(result.data, sources[own], result.bytes);
+    }
+}
+
+rd_status rd_exchange(rd_channel *channel, rd_claim claim, bool is_shared, const rd_span *sends,
+                      const rd_span *receives, const rd_reduction *how, const rd_watch *watch) {
+    int others = channel->size - 1;
+    size_t part = share_of(channel->slot_bytes, is_shared || !others ? 1 : others), longest = 0;
+    for (int rank = 0; rank < channel->size; rank++)
+        if (sends[rank].bytes > longest) longest = sends[rank].bytes;
+    /* What a rank sends to itself must fill what it receives, or the copy would overrun. */
+    claim.balance += sends[channel->rank].bytes != receives[channel->rank].bytes;
+    for (size_t at = 0; !at || at < longest; at += part) {
+        channel->step++;
+        post(channel, is_shared, sends, at, part);
+        rd_status status = !at ? agree(channel, claim, &longest, watch)
+                               : meet(channel, watch) ? RD_DONE : RD_GAVE_UP;
+        if (status != RD_DONE) return status;
+        collect(channel, is_shared, sends[channel->rank], receives, how, at, part);
+    }
+    return RD_DONE;
+}

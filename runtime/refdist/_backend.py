@@ -1,0 +1,205 @@
+"""What all transports share: the order of calls, background work, and the end of a backend."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any, Self
+
+import torch
+
+from . import _arguments as check
+from . import _stalls
+from ._calls import Call, Request, Transfer
+from ._collectives import Collectives
+from ._errors import MismatchError, report
+from ._health import DESTROYED, Health
+from ._lane import Lane
+from ._work import Work, new_work
+
+
+class Backend(Collectives):
+    """One transport among a fixed set of ranks, for tensors on one type of device."""
+
+    _name: str
+    _device_type = "cpu"
+
+    def _set_up(self, rank: int, ranks: Iterable[int], timeout: float) -> None:
+        self._rank, self._ranks, self._timeout = rank, tuple(ranks), timeout
+        self._health = Health()
+        self._sequence_number = 0
+        self._lane = Lane()
+        self._turn = threading.Lock()  # Held while a collective runs.
+        self._queued: set[Work] = set()
+        self._sending: set[Work] = set()
+        self._splits: Counter[tuple[int, ...]] = Counter()
+        self._is_open = True
+
+    @abstractmethod
+    def _perform(self, call: Call) -> None:
+        """Carry out a collective on this thread."""
+
+    @abstractmethod
+    def _start(self, transfer: Transfer, work: Work, is_async: bool) -> None:
+        """Put a transfer in line with earlier ones, and see to it that `work` gets finished."""
+
+    @abstractmethod
+    def _connect(self, child: Any, members: tuple[int, ...], key: str) -> None:
+        """Give a new one of this class over some of these ranks its transport. `key` is unique."""
+
+    @abstractmethod
+    def _release(self) -> None: ...
+
+    def _rename(self, ranks: tuple[int, ...]) -> None:
+        """Give a backend that was made on its own the ranks that its members have in the world."""
+        self._ranks = ranks
+
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def device_type(self) -> str:
+        return self._device_type
+
+    @property
+    def supports_splitting(self) -> bool:
+        return True
+
+    @property
+    def sequence_number(self) -> int:
+        """How many collectives this rank has issued."""
+        return self._sequence_number
+
+    def eager_connect_single_device(self, device: torch.device) -> None:
+        """Connect now, and not at the first call. Backends for the CPU always have."""
+        self._health.check()
+        self._check_device(torch.device(device), "`device`")
+
+    def split(self, ranks: Sequence[int], timeout: timedelta | float | None = None) -> Self:
+        """A new backend over some of these ranks, in that order. Only they call this."""
+        self._health.check()
+        members = check.distinct_ranks(ranks, "ranks", len(self._ranks))
+        if self._rank not in members:
+            raise ValueError(
+                f"`ranks` is {list(members)}, which leaves out this rank, {self._rank}"
+            )
+        child = object.__new__(type(self))
+        names = (self._ranks[each] for each in members)
+        child._set_up(members.index(self._rank), names, check.seconds(timeout, self._timeout))
+        self._splits[members] += 1
+        self._connect(child, members, f"{members}/{self._splits[members]}")
+        return child
+
+    def shutdown(self) -> None:
+        """Wait for this rank's collectives and sends, then leave. A second call does nothing."""
+        try:
+            for work in [*self._queued, *self._sending]:
+                if self._health.failure is None:
+                    work._block()
+        finally:
+            self._health.fail(DESTROYED)
+            if self._is_open:
+                self._is_open = False
+                self._lane.close()
+                self._release()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: rank {self._rank} of {len(self._ranks)}>"
+
+    def _check_device(self, device: torch.device, subject: str) -> None:
+        if device.type != self._device_type:
+            raise ValueError(
+                f"{subject} is on {device}, but the {self._name} backend takes only "
+                f"{self._device_type} tensors"
+            )
+
+    def _admit(self, request: Request) -> None:
+        self._health.check()
+        if request.tensor is not None:
+            self._check_device(request.tensor.device, f"the tensor given to {request.name}")
+
+    def _submit(self, call: Call, async_op: bool) -> Work | None:
+        self._admit(call)
+        self._sequence_number += 1
+        if not async_op and not self._queued:
+            self._run(call)
+            return None
+        work = new_work(call, self._health)
+        self._queued.add(work)
+        self._lane.submit(partial(self._run_queued, call, work, self._stream_of(call)))
+        if async_op:
+            return work
+        work.wait()
+        return None
+
+    def _run(self, call: Call) -> None:
+        with self._turn:
+            self._health.check()
+            try:
+                self._perform(call)
+            except BaseException as error:
+                self._give_up(error)
+                raise
+
+    def _give_up(self, error: BaseException) -> None:
+        _stalls.end()
+        if not isinstance(error, MismatchError):  # After that, all ranks are still in step.
+            self._health.fail(error)
+
+    def _run_queued(self, call: Call, work: Work, stream: torch.Stream | None) -> None:
+        error = attempt(partial(self._run, call), stream)
+        self._queued.discard(work)
+        work._finish(error)
+
+    def _stream_of(self, request: Request) -> torch.Stream | None:
+        if self._device_type == "cpu":
+            return None
+        device = None if request.tensor is None else request.tensor.device
+        return torch.accelerator.current_stream(device)
+
+    def _post(self, transfer: Transfer, is_async: bool) -> Work:
+        self._admit(transfer)
+        work = new_work(transfer, self._health)
+        self._start(transfer, work, is_async)
+        if is_async and transfer.is_send:
+            self._sending.add(work)
+            work._then(partial(self._sending.discard, work))
+        return work
+
+    def _complete(
+        self, transfer: Transfer, work: Work, is_async: bool, rest: Callable[[], int | None]
+    ) -> None:
+        """Run the blocking rest of a transfer, which gives the sender of what it received."""
+        stream, sources = self._stream_of(transfer), []
+
+        def job() -> None:
+            error = attempt(lambda: sources.append(rest()), stream)
+            if error:
+                self._give_up(error)
+            work._finish(error, *sources)
+
+        if is_async:
+            _stalls.Helper(job).start()
+        else:
+            job()
+
+    def _mismatch(self, calls: Iterable[tuple[int, str]], subject: str) -> MismatchError:
+        lines = (f"rank {self._ranks[rank]}: {text}" for rank, text in sorted(calls))
+        return MismatchError(report(f"the ranks disagree on {subject}:", lines))
+
+
+def attempt(job: Callable[[], None], stream: torch.Stream | None) -> BaseException | None:
+    """Run a job for another thread, after all that this had given its device to do."""
+    try:
+        with stream or contextlib.nullcontext():
+            job()
+        if stream:
+            stream.synchronize()
+    except BaseException as error:
+        return error
+    return None

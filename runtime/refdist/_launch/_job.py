@@ -1,0 +1,47 @@
+"""What the caller, the server and the ranks tell each other. Bulky things go through files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    """Where the caller found a module that a plain import might not find, or not rewrite."""
+
+    file: str | None  # None for a package without an `__init__.py`.
+    folders: tuple[str, ...] | None  # Of a package.
+    modified: int
+    is_rewritten: bool  # By pytest, for its assertion messages.
+
+
+@dataclass
+class Job:
+    folder: Path
+    size: int
+    backend: str
+    environ: dict[str, str]
+    cwd: str
+    path: list[str]
+    argv: list[str]
+    sources: dict[str, Source]
+    preload: list[str]
+
+    def file(self, kind: str, rank: int | None = None) -> Path:
+        return self.folder / (kind if rank is None else f"{kind}.{rank}")
+
+
+@dataclass
+class Ending:
+    """How one rank ended. Values that need the user's modules stay pickled."""
+
+    time: float
+    result: bytes | None = None
+    headline: str = ""  # What happened, if there is no result.
+    text: str = ""
+    error: bytes | None = None
+    details: bytes | None = None  # From the caller's own `describe`.
+    is_follow_on: bool = False
+    is_skip: bool = False
+    imported: list[str] = field(default_factory=list)

@@ -1,0 +1,91 @@
+"""The process from which ranks are forked. It has no OpenMP threads, which a fork would break.
+
+It takes one job at a time, and ends with its caller, having killed the ranks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import shutil
+import signal
+import sys
+from multiprocessing.connection import Connection
+
+from . import _importing as importing
+from . import _rank as rank
+from ._job import Job
+
+
+class _Server:
+    def __init__(self, caller: Connection, caller_id: int) -> None:
+        self._caller, self._caller_id = caller, caller_id
+        self._finder = importing.Finder()
+        self._ranks: dict[int, int] = {}  # By process id.
+        self._seeds = rank.seeds()
+        sys.meta_path.insert(0, self._finder)
+
+    def serve(self) -> None:
+        while True:
+            if isinstance(job := self._next_order(0.2), Job):
+                try:
+                    self._run(job)
+                except BaseException:
+                    self._signal(signal.SIGKILL)
+                    for pid in self._ranks:
+                        os.waitpid(pid, 0)
+                    shutil.rmtree(job.folder, ignore_errors=True)
+                    raise
+
+    def _next_order(self, wait: float) -> object:
+        # A process that the caller has forked keeps the connection open.
+        if os.getppid() != self._caller_id:
+            raise EOFError
+        return self._caller.recv() if self._caller.poll(wait) else None
+
+    def _run(self, job: Job) -> None:
+        os.environ.clear()
+        os.environ.update(job.environ)
+        os.chdir(job.cwd)
+        sys.path[:], sys.argv[:] = job.path, job.argv
+        self._finder.update(job.sources)
+        importing.preload(job.preload)
+        gc.freeze()  # Or each rank's collector would copy every page that it looks at.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        server = os.getpid()
+        for number in range(job.size):
+            if (pid := os.fork()) == 0:
+                self._caller.close()
+                rank.live(job, number, server, self._seeds)
+            self._ranks[pid] = number
+            with contextlib.suppress(OSError):
+                os.setpgid(pid, pid)
+        self._caller.send(None)
+        while self._ranks:
+            if isinstance(order := self._next_order(0.002), signal.Signals):
+                self._signal(order)
+            for pid in list(self._ranks):
+                if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                    _kill_group(pid)  # Whatever the rank has started.
+                    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+                    self._caller.send((self._ranks.pop(pid), code))
+
+    def _signal(self, number: signal.Signals) -> None:
+        for pid in self._ranks:
+            os.kill(pid, number)
+            if number is signal.SIGKILL:
+                _kill_group(pid)
+
+
+def _kill_group(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def main(descriptor: int, caller_id: int) -> None:
+    os.set_inheritable(descriptor, False)
+    with contextlib.suppress(EOFError, ConnectionError):
+        _Server(Connection(descriptor), caller_id).serve()
+    os._exit(0)

@@ -1,0 +1,79 @@
+"""Pass short texts between ranks, through a store or as tensors."""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch._C._distributed_c10d import PrefixStore, Store
+
+from . import _arguments as check
+from ._calls import Call, Request
+from ._errors import DistTimeoutError, listed
+
+if TYPE_CHECKING:
+    from ._backend import Backend
+
+_LENGTH = 2048
+
+
+def packed(text: str, device: str = "cpu") -> Tensor:
+    data = text.encode(errors="backslashreplace")[:_LENGTH].ljust(_LENGTH, b"\0")
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8).to(device)
+
+
+def unpacked(tensor: Tensor) -> str:
+    tensor = tensor.cpu()
+    return ctypes.string_at(tensor.data_ptr(), _LENGTH).rstrip(b"\0").decode(errors="replace")
+
+
+def gathering(text: str, backend: Backend, shown_as: Request | None = None) -> Call:
+    """An all_gather of one text from each rank. `gathered` reads its result."""
+    own = packed(text, backend.device_type)
+    return Call(
+        name="all_gather",
+        arguments={},
+        tensor=own,
+        sends=[own] * backend.size(),
+        receives=[torch.empty_like(own) for _ in range(backend.size())],
+        timeout=shown_as.timeout if shown_as else None,
+        shown_as=shown_as,
+    )
+
+
+def gathered(call: Call) -> list[str]:
+    return [unpacked(each) for each in call.receives if each is not None]
+
+
+class Meeting:
+    """The ranks of one new backend, in a part of a store that no earlier backend has used."""
+
+    def __init__(self, store: Store, rank: int, size: int, timeout: float) -> None:
+        if not isinstance(store, Store):
+            raise TypeError(f"`store` must be a torch.distributed.Store, not {store!r}")
+        if check.integer(size, "size") < 1:
+            raise ValueError(f"`size` must be at least 1, not {size}")
+        self.rank, self.size = check.rank_in(rank, "rank", size), size
+        self.store = PrefixStore(f"refdist/{store.add(f'refdist/uses/{rank}', 1)}", store)
+        self._parent = store  # A store written in Python lives only as long as its object.
+        self._timeout = timeout
+        self._rounds = 0
+
+    def exchange(self, text: str) -> list[str]:
+        """Polls, because a store's own wait ignores Ctrl-C and does not say who is missing."""
+        self._rounds += 1
+        keys = [f"round/{self._rounds}/{rank}" for rank in range(self.size)]
+        self.store.set(keys[self.rank], text)
+        began = time.monotonic()
+        while not self.store.check(keys):
+            waited = time.monotonic() - began
+            missing = (rank for rank, key in enumerate(keys) if not self.store.check([key]))
+            if waited > self._timeout and (absent := list(missing)):
+                raise DistTimeoutError(
+                    f"{listed(absent)} of {self.size} did not start within {self._timeout:g} s"
+                )
+            time.sleep(min(0.02, 1e-4 + waited / 10))
+        return [self.store.get(key).decode() for key in keys]

@@ -1,0 +1,1 @@
+"""refdist as a backend of `torch.distributed`."""

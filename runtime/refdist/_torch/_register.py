@@ -1,0 +1,57 @@
+"""Make "refdist" a backend name in `torch.distributed`."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import torch
+import torch.distributed as c10d
+
+from .. import _world
+from .._arguments import seconds
+from .._backend import Backend
+from .._shm._backend import ProcessGroupShm
+from . import _detour
+from ._group import NAME, TorchGroup
+
+__all__ = ["NAME", "register_torch_backend"]
+_TESTED = "2.13"
+
+
+def register_torch_backend() -> None:
+    """After this, `torch.distributed.init_process_group("refdist")` runs on shared memory."""
+    if NAME.upper() in c10d.Backend._plugins:
+        return
+    if not torch.__version__.startswith(f"{_TESTED}."):
+        warnings.warn(
+            f"refdist's backend has been run only with torch {_TESTED}, and this is "
+            f"{torch.__version__}; operations that torch has renamed since will raise",
+            stacklevel=2,
+        )
+    c10d.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu"])
+    _detour.install()
+
+
+def _create(options: Any, extra: object) -> TorchGroup:
+    if extra is not None:
+        raise ValueError("`pg_options` is not for the refdist backend")
+    rank, size, timeout = options.group_rank, options.group_size, seconds(options.timeout)
+    ranks = tuple(options.global_ranks_in_group) or tuple(range(size))
+    world_size = c10d.get_world_size() if options.global_ranks_in_group else size
+    parent = _parent(ranks[rank], world_size)
+    if parent:
+        return TorchGroup(parent.split(ranks, timeout), options.store)
+    backend = ProcessGroupShm(options.store, rank, size, timeout)
+    backend._rename(ranks)
+    return TorchGroup(backend, options.store)
+
+
+def _parent(rank: int, world_size: int) -> Backend | None:
+    """A backend over all ranks. In a split of it, a rank that never comes is noticed at once."""
+    if c10d.is_initialized():
+        default = c10d.group.WORLD
+        return default.backend if isinstance(default, TorchGroup) else None
+    own = _world.resolve(None)._backends.get("cpu") if _world.is_initialized() else None
+    is_same = isinstance(own, ProcessGroupShm) and (own.rank(), own.size()) == (rank, world_size)
+    return own if is_same else None

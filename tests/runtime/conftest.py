@@ -1,0 +1,38 @@
+"""Programs started as a user would start them, without the help of the `ranks` mark."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+PREAMBLE = """\
+import os, sys, time
+import torch
+import refdist as dist
+rank, size, url = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
+def init(backend="shm", **options):
+    dist.init_process_group(backend, url, rank=rank, world_size=size, **options)
+"""
+
+
+@pytest.fixture
+def plain_ranks(tmp_path):
+    """Run a program once for each rank, with nobody to clean up, and give what each printed."""
+
+    def run(size, body, init="init()"):
+        program = tmp_path / "program.py"
+        program.write_text(f"{PREAMBLE}{init}\n{textwrap.dedent(body)}")
+        url = f"file://{tmp_path}/store"
+        commands = ([sys.executable, program, str(r), str(size), url] for r in range(size))
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        processes = [subprocess.Popen(each, **options) for each in commands]
+        try:
+            return [each.communicate(timeout=120)[0] for each in processes]
+        finally:
+            for each in processes:
+                each.kill()
+
+    return run
