@@ -40,7 +40,10 @@ def all_reduce(
     async_op: bool = False,
 ) -> Work | None:
     """Combine the ranks' tensors, and leave the result in each."""
-    return resolve(group).all_reduce(tensor, op, async_op=async_op)
+    group = resolve(group)
+    if not async_op and group._try_all_reduce(tensor, op):
+        return None
+    return group.all_reduce(tensor, op, async_op=async_op)
 
 
 def reduce(

@@ -35,8 +35,8 @@ def _core() -> Any:
 
 
 def _slot_bytes(size: int) -> int:
-    """About 2 MiB for a group. Larger slots fall out of the cache, and are no faster."""
-    return max(16, min(256, 1024 // size)) * _KIB
+    """At most 2 MiB for a group of up to 64 ranks. Larger slots are no faster."""
+    return max(16, min(128, 1024 // size)) * _KIB
 
 
 def _capacity(size: int) -> int:
