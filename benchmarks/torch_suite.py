@@ -18,7 +18,7 @@ import torch.distributed as dist
 
 import refdist
 
-RANKS = 3
+SIZES = (2, 8)  # Some tests want exactly two ranks, and those of subgroups want eight.
 if os.environ.get("BACKEND"):
     from torch.testing._internal.common_distributed import TEST_SKIPS, DistTestCases
 
@@ -57,19 +57,28 @@ def outcome(name):
             os.mkdir(f"{folder}/{part}")
         os.environ |= {"TEMP_DIR": folder, "INIT_METHOD": f"file://{folder}/init_dir/shared"}
         try:
-            return max(refdist.spawn(on_rank, RANKS, (name, folder), timeout=90))
+            return max(
+                refdist.spawn(on_rank, int(os.environ["WORLD_SIZE"]), (name, folder), timeout=90)
+            )
         except refdist.DistError as error:
             print(f"{name}: {str(error)[-1500:]}", file=sys.stderr)
             return "failed"
 
 
-def outcomes(backend):
-    settings = {"BACKEND": backend, "WORLD_SIZE": str(RANKS), "MASTER_ADDR": "127.0.0.1"}
+def outcomes_at(backend, size):
+    settings = {"BACKEND": backend, "WORLD_SIZE": str(size), "MASTER_ADDR": "127.0.0.1"}
     with tempfile.NamedTemporaryFile() as file:
         command = [sys.executable, __file__, *sys.argv[1:]]
         environment = os.environ | settings | {"OUTCOMES": file.name}
         subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
         return json.load(file)
+
+
+def outcomes(backend):
+    """A test has passed if it has at some size, and has failed at none."""
+    runs = [outcomes_at(backend, size) for size in SIZES]
+    order = ["failed", "passed", "skipped", "not admitted"]
+    return {name: min((run[name] for run in runs), key=order.index) for name in runs[0]}
 
 
 if __name__ == "__main__" and "OUTCOMES" in os.environ:

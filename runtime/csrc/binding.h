@@ -9,6 +9,7 @@
 #include "channel.h"
 
 extern PyType_Spec channel_spec, mailbox_spec;
+PyObject *rotate(PyObject *module, PyObject *args);
 
 /* Runs `callback(subject, is_stalled)` from a wait, which has released the GIL. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* One set of kernels. reduce.c includes this once for each instruction set, having defined
+/* One set of kernels. kernels.c includes this once for each instruction set, having defined
  * SET (its name), TARGET (its function attribute) and, where the CPU converts float16, F16C.
  * The compiler vectorises the loops. */
 
@@ -41,6 +41,23 @@ COMBINE(any_bits, u8, a | b)
 COMBINE(odd_bits, u8, a ^ b)
 FLOATS(f32)
 FLOATS(f64)
+
+/* One head of a rotary embedding. `out` is not `in`. */
+#define ROTATE(stem, T, first, second)                                                        \
+    TARGET static void NAME(stem)(void *out, const void *in, const void *cos, const void *sin, \
+                                  size_t width) {                                             \
+        const T *x = in, *c = cos, *s = sin;                                                  \
+        _Pragma("omp simd") for (size_t pair = 0; pair < width / 2; pair++) {                 \
+            size_t i = first, j = second;                                                     \
+            T a = x[i], b = x[j];                                                             \
+            ((T *)out)[i] = a * c[i] - b * s[i];                                              \
+            ((T *)out)[j] = b * c[j] + a * s[j];                                              \
+        }                                                                                     \
+    }
+ROTATE(halves_f32, f32, pair, pair + width / 2)
+ROTATE(halves_f64, f64, pair, pair + width / 2)
+ROTATE(neighbours_f32, f32, 2 * pair, 2 * pair + 1)
+ROTATE(neighbours_f64, f64, 2 * pair, 2 * pair + 1)
 
 #define WIDEN(stem, convert)                                                   \
     TARGET static void NAME(stem)(float *out, const void *in, size_t bytes) {  \
@@ -93,6 +110,7 @@ static const rd_kernels NAME(kernels) = {
     .divide = {NAME(divide_f32), NAME(divide_f64)},
     .widen = {NAME(widen_f16), NAME(widen_bf16)},
     .narrow = {NAME(narrow_f16), NAME(narrow_bf16)},
+    .rotate = {{NAME(halves_f32), NAME(neighbours_f32)}, {NAME(halves_f64), NAME(neighbours_f64)}},
 };
 
 #undef SET

@@ -58,7 +58,7 @@ bool fits(const Py_buffer *memory, size_t bytes) {
 const rd_kernels *kernels_named(const char *name) {
     const rd_kernels *kernels;
     for (int position = 0; (kernels = rd_kernels_at(position)); position++)
-        if (!strcmp(rd_kernels_name(kernels), name)) return kernels;
+        if (!strcmp(kernels->name, name)) return kernels;
     PyErr_Format(PyExc_ValueError, "this CPU has no kernels named %s", name);
     return NULL;
 }
@@ -72,7 +72,7 @@ void free_instance(PyObject *self) {
 static PyObject *kernels(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
     PyObject *names = PyList_New(0);
     for (int position = 0; names && rd_kernels_at(position); position++) {
-        PyObject *name = PyUnicode_FromString(rd_kernels_name(rd_kernels_at(position)));
+        PyObject *name = PyUnicode_FromString(rd_kernels_at(position)->name);
         if (!name || PyList_Append(names, name)) Py_CLEAR(names);
         Py_XDECREF(name);
     }
@@ -101,6 +101,9 @@ static PyMethodDef functions[] = {
      "channel_bytes($module, size, slot_bytes, /)\n--\n\nThe memory that a Channel needs."},
     {"mailbox_bytes", mailbox_bytes, METH_VARARGS,
      "mailbox_bytes($module, size, capacity, /)\n--\n\nThe memory that a Mailbox needs."},
+    {"rotate", rotate, METH_VARARGS,
+     "rotate($module, kernels, dtype, neighbours, addresses, shape, strides, start, stop, /)\n--\n\n"
+     "Rotary embedding of the tokens from `start` to `stop`, in one pass."},
     {NULL, NULL, 0, NULL},
 };
 
@@ -122,7 +125,7 @@ static PyModuleDef_Slot slots[] = {{Py_mod_exec, set_up}, {0, NULL}};
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "refdist._core",
-    .m_doc = "The shared-memory transport. It is internal to refdist.",
+    .m_doc = "The shared-memory transport and the rotary kernel. It is internal to refdist.",
     .m_methods = functions,
     .m_slots = slots,
 };

@@ -1,83 +1,6 @@
 #include "reduce.h"
 
-#include <stdint.h>
 #include <string.h>
-
-#include "half.h"
-
-/* A tensor made from a foreign buffer need not be aligned. */
-#define ELEMENT(T, name) typedef T __attribute__((aligned(1), may_alias)) name
-ELEMENT(uint8_t, u8);
-ELEMENT(int8_t, i8);
-ELEMENT(uint16_t, u16);
-ELEMENT(int16_t, i16);
-ELEMENT(uint32_t, u32);
-ELEMENT(int32_t, i32);
-ELEMENT(uint64_t, u64);
-ELEMENT(int64_t, i64);
-ELEMENT(float, f32);
-ELEMENT(double, f64);
-
-typedef void (*combiner)(void *out, const void *left, const void *right, size_t bytes);
-
-struct rd_kernels {
-    const char *name;
-    combiner combine[RD_DTYPES][RD_OPS];
-    void (*divide[2])(void *values, int count, size_t bytes);
-    void (*widen[2])(float *out, const void *in, size_t bytes);
-    void (*narrow[2])(void *out, const float *in, size_t bytes);
-};
-
-/* These are in no set: where FMA exists, compilers fuse this pattern even when told not to. */
-#define COMPLEX_PRODUCT(T)                                                                        \
-    static void complex_product_##T(void *out, const void *left, const void *right, size_t bytes) { \
-        const T *a = left, *b = right;                                                            \
-        for (size_t i = 0; i < bytes / sizeof(T); i += 2) {                                       \
-            T real = a[i] * b[i] - a[i + 1] * b[i + 1], imag = a[i] * b[i + 1] + a[i + 1] * b[i]; \
-            ((T *)out)[i] = real;                                                                 \
-            ((T *)out)[i + 1] = imag;                                                             \
-        }                                                                                         \
-    }
-COMPLEX_PRODUCT(f32)
-COMPLEX_PRODUCT(f64)
-
-#define JOIN_(stem, set) stem##_##set
-#define JOIN(stem, set) JOIN_(stem, set)
-#define TEXT_(set) #set
-#define TEXT(set) TEXT_(set)
-
-#define SET portable
-#define TARGET
-#include "kernels.inc"
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#include <immintrin.h>
-
-#define SET avx2
-#define TARGET __attribute__((target("avx2,f16c")))
-#define F16C
-#include "kernels.inc"
-
-#define SET avx512
-#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512dq,f16c")))
-#define F16C
-#include "kernels.inc"
-#endif
-
-const rd_kernels *rd_kernels_at(int position) {
-#ifdef __x86_64__
-    unsigned a, b, c, d;
-    bool has_f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
-    bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
-    if (has_f16c && has_avx512 && position-- == 0) return &kernels_avx512;
-    if (has_f16c && __builtin_cpu_supports("avx2") && position-- == 0) return &kernels_avx2;
-#endif
-    return position == 0 ? &kernels_portable : NULL;
-}
-
-const char *rd_kernels_name(const rd_kernels *kernels) { return kernels->name; }
 
 bool rd_can_reduce(const rd_kernels *kernels, long dtype, long op, size_t bytes) {
     static const size_t widths[RD_DTYPES] = {1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 8, 16};
@@ -91,7 +14,7 @@ bool rd_can_reduce(const rd_kernels *kernels, long dtype, long op, size_t bytes)
 static void reduce_block(const rd_reduction *how, char *out, const char *const *sources, int count,
                          size_t at, size_t bytes) {
     _Alignas(64) char partial[BLOCK];
-    combiner combine = how->kernels->combine[how->dtype][how->op];
+    rd_combiner combine = how->kernels->combine[how->dtype][how->op];
     const char *left = sources[0] + at;
     for (int source = 1; source < count; source++) {
         char *target = source == count - 1 ? out : partial;

@@ -12,6 +12,7 @@ _HOMES = {
         "_api": "all_gather all_gather_into_tensor all_reduce all_to_all all_to_all_single barrier "
         "broadcast gather irecv isend recv reduce reduce_scatter reduce_scatter_tensor scatter "
         "send",
+        "_decorators": "wrap_decorator",
         "_errors": "DeadlockError DistError DistTimeoutError MismatchError RankFailedError "
         "RankLostError SetupError",
         "_group": "ProcessGroup",
@@ -29,7 +30,7 @@ __all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES and name != "backends":
+    if name not in _HOMES and name not in ("backends", "parallel"):
         raise AttributeError(f"module 'refdist' has no attribute {name!r}")
     if importlib.util.find_spec("torch") is None:
         raise ModuleNotFoundError("refdist needs torch; install `truestub[torch]`", name="torch")

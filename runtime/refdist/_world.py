@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import ParamSpec, TypeVar
 
 import torch
 import torch.distributed as c10d
@@ -15,8 +16,13 @@ from torch._C._distributed_c10d import PrefixStore, Store
 from . import _arguments as check
 from . import _startup
 from ._backend import Backend
+from ._decorators import wrap_decorator
 from ._errors import DistError
 from ._group import Outside, ProcessGroup
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
+_ADVICE = "call refdist.init_process_group first"
 
 
 @dataclass
@@ -32,8 +38,18 @@ _world: _World | None = None
 
 def _current() -> _World:
     if _world is None:
-        raise DistError("there is no default group; call refdist.init_process_group first")
+        raise DistError(f"there is no default group; {_ADVICE}")
     return _world
+
+
+@wrap_decorator
+def _needs_default_group(function: Callable[P, Result]) -> Callable[P, Result]:
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> Result:
+        if _world is None:
+            raise DistError(f"{function.__name__} needs the default group; {_ADVICE}")
+        return function(*args, **kwargs)
+
+    return guarded
 
 
 def _forget() -> None:
@@ -124,6 +140,7 @@ def is_initialized() -> bool:
     return _world is not None
 
 
+@_needs_default_group
 def new_group(
     ranks: Iterable[int] | None = None,
     timeout: timedelta | float | None = None,

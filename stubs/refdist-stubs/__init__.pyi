@@ -3,6 +3,7 @@ from datetime import timedelta
 from typing import (
     Final,
     Literal,
+    ParamSpec,
     TypeAlias,
     TypeVar,
     TypeVarTuple,
@@ -16,6 +17,7 @@ from torch._C._distributed_c10d import ProcessGroupNCCL as _TorchNCCL
 from torch._C._distributed_c10d import Store
 
 from . import backends as backends
+from . import parallel as parallel
 from ._api import (
     all_gather,
     all_gather_into_tensor,
@@ -79,9 +81,12 @@ __all__ = [
     "send",
     "spawn",
     "split_group",
+    "wrap_decorator",
 ]
 
 _Result = TypeVar("_Result")
+_Wrapped = TypeVar("_Wrapped")
+_P = ParamSpec("_P")
 _Args = TypeVarTuple("_Args")
 _Forked: TypeAlias = Literal["shm", "gloo", "nccl", "cpu:shm,cuda:nccl", "cpu:gloo,cuda:nccl"]
 _BackendName: TypeAlias = _Forked | Literal["mpi", "cpu:mpi,cuda:nccl"]
@@ -159,3 +164,6 @@ def spawn(
     backend: _Forked = "shm",
     timeout: timedelta | float | None = 300.0,
 ) -> list[_Result]: ...
+def wrap_decorator(
+    decorator: Callable[[Callable[_P, _Result]], Callable[_P, _Wrapped]],
+) -> Callable[[Callable[_P, _Result]], Callable[_P, _Wrapped]]: ...

@@ -10,6 +10,17 @@ MAX_RANKS: Final = 256
 MAX_LABEL: Final = 1016
 
 def kernels() -> list[str]: ...
+def rotate(
+    kernels: str,
+    dtype: int,
+    neighbours: bool,
+    addresses: tuple[int, int, int, int, int],
+    shape: tuple[int, int, int],
+    strides: tuple[int, int, int],
+    start: int,
+    stop: int,
+    /,
+) -> None: ...
 def channel_bytes(size: int, slot_bytes: int, /) -> int: ...
 def mailbox_bytes(size: int, capacity: int, /) -> int: ...
 

@@ -5,6 +5,7 @@ Slots are tiny, so that calls take many steps. Buffers are exact and unaligned, 
 
 import functools
 import importlib.util
+import itertools
 import mmap
 import random
 import sys
@@ -118,6 +119,21 @@ def messages(core):
         assert receiver.peek() is None
 
 
+def rotations(core, kernels):
+    """A quarter turn, of a strided input."""
+    for code, neighbours, width in itertools.product((8, 10, 11), (True, False), (2, 18, 66)):
+        x = unaligned(numbers(0, 12 * width, np.dtype(DTYPES[code]))).reshape(3, 2, 2, width)
+        x, out = x.transpose(1, 0, 2, 3), np.empty((2, 3, 2, width), x.dtype)
+        cos, sin = (np.full((2, width), each, "f8" if code == 11 else "f4") for each in (0, 1))
+        rows = np.arange(6) % 2
+        addresses = tuple(each.ctypes.data for each in (out, x, cos, sin, rows))
+        strides = tuple(each // x.itemsize for each in x.strides[:3])
+        core.rotate(kernels, code, neighbours, addresses, x.shape[1:], strides, 0, 6)
+        first, second = np.s_[::2, 1::2] if neighbours else np.s_[: width // 2, width // 2 :]
+        assert (out[..., first] == -x[..., second]).all()
+        assert (out[..., second] == x[..., first]).all()
+
+
 def refusals(core):
     memory, kernels = mmap.mmap(-1, 2**16), core.kernels()[-1]
     channel, mailbox = (
@@ -141,6 +157,8 @@ def refusals(core):
         lambda: channel.all_reduce(0, *span(x), 99, 0, *WATCH),
         lambda: channel.exchange(0, 0, False, [], [], None, *WATCH),
         lambda: channel.has_arrived(2),
+        lambda: core.rotate(kernels, 10, True, (0,) * 5, (1, 1, 2), (0, 0, 0), 0, 1),
+        lambda: core.rotate(kernels, 10, True, (x.ctypes.data,) * 5, (1, 1, 3), (0, 0, 0), 0, 1),
         lambda: channel.all_reduce(0, *span(x), 10, 0, give_up, None),
         lambda: mailbox.put(0, b"", *span(x)),
         lambda: mailbox.take(0, 0, 0),
@@ -162,6 +180,8 @@ if __name__ == "__main__":
         exchanges(core, size)
         for kernels in core.kernels():
             reductions(core, kernels, size)
+    for kernels in core.kernels():
+        rotations(core, kernels)
     messages(core)
     refusals(core)
     print("passed")

@@ -29,3 +29,8 @@ def test_the_mismatch_is_reported_as_the_docs_show():
 
 def test_a_short_soak():
     assert len(refdist.spawn(soak.soak, 3, (6000,))) == 3
+
+
+def test_the_transformer_trains_as_in_one_process():
+    run = python("transformer.py")
+    assert (run.stdout.count("step"), run.stdout[-18:]) == (20, "The losses match.\n"), run.stderr

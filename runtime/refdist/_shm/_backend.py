@@ -16,11 +16,11 @@ from .._backend import Backend
 from .._calls import Call, Request, Transfer, digest
 from .._collectives import all_reduce_call
 from .._errors import MismatchError
+from .._kernels import direct_plan, reduction
 from .._reduce_op import ReduceOp
 from .._staging import Staged
 from .._texts import Meeting, gathered, gathering, packed, unpacked
 from .._work import Work
-from ._kernels import direct_plan, reduction
 from ._membership import Member
 from ._monitor import Wait
 from ._node import Exchange, GroupMemory, Node, open_group, outcome, value_of

@@ -1,4 +1,4 @@
-"""The numbers by which `csrc/reduce.h` knows dtypes and reductions."""
+"""The numbers by which `csrc/kernels.h` knows dtypes and reductions."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from functools import lru_cache
 
 import torch
 
-from .._calls import all_reduce_signature
-from .._reduce_op import COMPLEXES, FLOATS, INTEGERS, ReduceOp, check_op, combination
+from ._calls import all_reduce_signature
+from ._reduce_op import COMPLEXES, FLOATS, INTEGERS, ReduceOp, check_op, combination
 
-_DTYPES = {torch.bool: 0} | {each: i for i, each in enumerate((*INTEGERS, *FLOATS, *COMPLEXES))}
+DTYPE_CODES = {torch.bool: 0} | {each: i for i, each in enumerate((*INTEGERS, *FLOATS, *COMPLEXES))}
 _OPS = ("SUM", "AVG", "PRODUCT", "MIN", "MAX", "BAND", "BOR", "BXOR")
 
 
 def reduction(op: ReduceOp, dtype: torch.dtype) -> tuple[int, int]:
-    return _DTYPES[dtype], _OPS.index(combination(op, dtype))
+    return DTYPE_CODES[dtype], _OPS.index(combination(op, dtype))
 
 
 @lru_cache(maxsize=4096)
