@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import sys
 import threading
+import weakref
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -38,7 +41,11 @@ class Backend(Collectives):
         self._queued: set[Work] = set()
         self._sending: set[Work] = set()
         self._splits: Counter[tuple[int, ...]] = Counter()
+        self._posted: weakref.WeakSet[Work] = weakref.WeakSet()
+        self._mismatched: list[Work] = []
+        self._helpers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
         self._is_open = True
+        _live.add(self)
 
     @abstractmethod
     def _perform(self, call: Call) -> None:
@@ -96,7 +103,10 @@ class Backend(Collectives):
         return child
 
     def shutdown(self) -> None:
-        """Wait for this rank's collectives and sends, then leave. A second call does nothing."""
+        """Wait for this rank's collectives and sends, then leave. A second call does nothing.
+
+        It raises a `MismatchError` for which nothing has waited.
+        """
         try:
             for work in [*self._queued, *self._sending]:
                 if self._health.failure is None:
@@ -105,8 +115,26 @@ class Backend(Collectives):
             self._health.fail(DESTROYED)
             if self._is_open:
                 self._is_open = False
-                self._lane.close()
                 self._release()
+                self._lane.close()
+                for helper in set(self._helpers) - {threading.current_thread()}:
+                    helper.join(1)
+        unseen = [each for each in self._mismatched if not each._is_error_seen]
+        self._mismatched = []
+        for work in unseen[1:]:
+            work.exception()
+        for work in unseen[:1]:
+            work.wait()
+
+    @property
+    def _is_blocked(self) -> bool:
+        """Whether a background call has yet to end."""
+        return not all(each.is_completed() for each in (*self._queued, *set(self._posted)))
+
+    def _ended(self, work: Work) -> None:
+        self._sending.discard(work)
+        if isinstance(work._error, MismatchError):
+            self._mismatched = [*(w for w in self._mismatched if not w._is_error_seen), work]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: rank {self._rank} of {len(self._ranks)}>"
@@ -126,12 +154,16 @@ class Backend(Collectives):
     def _submit(self, call: Call, async_op: bool) -> Work | None:
         self._admit(call)
         self._sequence_number += 1
-        if not async_op and not self._queued:
+        # A callback's call follows the one that it is for on every rank, however far each has got.
+        is_callback = self._lane.is_current
+        if not async_op and (is_callback or not self._queued):
             self._run(call)
             return None
         work = new_work(call, self._health)
+        work._lane, work._on_end = self._lane, self._ended
         self._queued.add(work)
-        self._lane.submit(partial(self._run_queued, call, work, self._stream_of(call)))
+        job = partial(self._run_queued, call, work, self._stream_of(call))
+        job() if is_callback else self._lane.submit(job)
         if async_op:
             return work
         work.wait()
@@ -153,8 +185,8 @@ class Backend(Collectives):
 
     def _run_queued(self, call: Call, work: Work, stream: torch.Stream | None) -> None:
         error = attempt(partial(self._run, call), stream)
-        self._queued.discard(work)
         work._finish(error)
+        self._queued.discard(work)
 
     def _stream_of(self, request: Request) -> torch.Stream | None:
         if self._device_type == "cpu":
@@ -165,10 +197,16 @@ class Backend(Collectives):
     def _post(self, transfer: Transfer, is_async: bool) -> Work:
         self._admit(transfer)
         work = new_work(transfer, self._health)
-        self._start(transfer, work, is_async)
+        work._on_end = self._ended
+        self._posted.add(work)
         if is_async and transfer.is_send:
             self._sending.add(work)
-            work._then(partial(self._sending.discard, work))
+        try:
+            self._start(transfer, work, is_async)
+        except BaseException:
+            self._posted.discard(work)
+            self._sending.discard(work)
+            raise
         return work
 
     def _complete(
@@ -184,7 +222,8 @@ class Backend(Collectives):
             work._finish(error, *sources)
 
         if is_async:
-            _stalls.Helper(job).start()
+            self._helpers.add(helper := _stalls.Helper(job))
+            helper.start()
         else:
             job()
 
@@ -203,3 +242,16 @@ def attempt(job: Callable[[], None], stream: torch.Stream | None) -> BaseExcepti
     except BaseException as error:
         return error
     return None
+
+
+_live: weakref.WeakSet[Backend] = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_at_exit() -> None:
+    """Other ranks count on pending calls, and a thread still inside torch would abort the exit."""
+    with contextlib.ExitStack() as stack:
+        for each in [each for each in _live if each._is_blocked or each._mismatched]:
+            if hasattr(sys, "last_value"):  # An exception has ended the program.
+                each._health.fail(DESTROYED)
+            stack.callback(each.shutdown)

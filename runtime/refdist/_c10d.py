@@ -113,6 +113,13 @@ class ProcessGroupGloo(TorchRelay):
         limit = timedelta(seconds=self._timeout)
         return c10d.ProcessGroupGloo(store, self._rank, len(self._ranks), limit)
 
+    def _release(self) -> None:
+        if self._is_blocked:  # Nothing but a timeout makes Gloo give up its other waits.
+            with contextlib.suppress(RuntimeError):
+                nothing = self._native.recv_anysource([torch.empty(1, device="cpu")], 2**31 - 1)
+                nothing.wait(timedelta(milliseconds=1))
+        super()._release()
+
 
 class ProcessGroupNCCL(TorchRelay):
     """torch's NCCL, for CUDA tensors."""

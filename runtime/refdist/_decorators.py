@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
@@ -11,6 +12,7 @@ P = ParamSpec("P")
 Before = TypeVar("Before")
 After = TypeVar("After")
 Function = Callable[..., Any]
+_CHANGE_THE_KIND: tuple[object, ...] = (contextlib.contextmanager, contextlib.asynccontextmanager)
 
 
 def wrap_decorator(
@@ -24,15 +26,21 @@ def wrap_decorator(
 
     @functools.wraps(decorator)
     def decorate(function: Callable[P, Before]) -> Callable[P, After]:
+        if isinstance(function, staticmethod | classmethod):
+            bound: Any = type(function)(decorate(function.__func__))
+            return bound  # type: ignore[no-any-return]
         inner: Function = decorator(function)
         if not callable(inner):
             raise TypeError(f"`decorator` must return a callable, not {inner!r}")
         if inner is function:
             return inner
         adapter = next((make for test, make in _KINDS if test(function) and not test(inner)), None)
-        if adapter or not inspect.isfunction(inner):
-            inner = functools.update_wrapper((adapter or _as_function)(inner), inner)
-        return functools.update_wrapper(inner, function)
+        binds = hasattr(inner, "__get__") and not isinstance(inner, functools.partial)
+        if decorator in _CHANGE_THE_KIND or (binds and not adapter):
+            return functools.update_wrapper(inner, function)
+        outer = (adapter or _as_function)(inner)
+        outer.__dict__ = getattr(inner, "__dict__", {})  # Shared, for a counter such as `calls`.
+        return functools.update_wrapper(outer, function)
 
     return decorate
 

@@ -21,14 +21,21 @@ class Lane:
     def submit(self, job: Callable[[], None]) -> None:
         with self._changed:
             self._jobs.append(job)
-            thread = self._thread
-            if thread is None:
-                thread = self._thread = Helper(self._serve)
-                thread.start()
-            thread.is_busy = True
+            if self._thread is None:
+                (thread := Helper(self._serve)).start()
+                self._thread = thread
+            self._thread.is_busy = True
             self._changed.notify()
-        if thread is threading.current_thread():  # A future's callback, which may wait for it.
-            self._drain()
+
+    @property
+    def is_current(self) -> bool:
+        """As in a future's callback, which runs on the thread that has finished its call."""
+        return self._thread is threading.current_thread()
+
+    def run_until(self, is_done: Callable[[], bool]) -> None:
+        """On the lane's own thread, waiting for a later job means running it."""
+        while self.is_current and self._jobs and not is_done():
+            self._jobs.popleft()()
 
     def close(self) -> None:
         """Let the thread end as soon as it has nothing to do."""
@@ -38,13 +45,8 @@ class Lane:
         if thread and thread is not threading.current_thread():
             thread.join(0.2)
 
-    def _drain(self) -> None:
-        while self._jobs:
-            self._jobs.popleft()()
-
     def _serve(self) -> None:
         while True:
-            self._drain()
             with self._changed:
                 if self._thread and not self._jobs:
                     self._thread.is_busy = False
@@ -52,3 +54,4 @@ class Lane:
                 if not self._jobs:
                     self._thread = None
                     return
+            self.run_until(lambda: False)

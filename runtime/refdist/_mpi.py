@@ -44,12 +44,22 @@ class ProcessGroupMPI(Relay):
         self._await(request, self._timeout)
 
     def _connect(self, child: Self, members: tuple[int, ...], key: str) -> None:
+        # `Create_group` would wait for ever, so first see that all have come.
+        nothing, tag = self._memory(torch.empty(0, dtype=torch.uint8, device="cpu")), self._last_tag
+        others = [each for each in members if each != self._rank]
+        posts = (self._comm.Irecv, self._comm.Isend)
+        for request in [post(nothing, other, tag) for post in posts for other in others]:
+            self._await(request, child._timeout)
         everyone = self._comm.Get_group()
         chosen = everyone.Incl(members)
         child._mpi = self._mpi
         child._comm = self._comm.Create_group(chosen, zlib.crc32(key.encode()) % 32768)
         chosen.Free()
         everyone.Free()
+
+    @property
+    def _last_tag(self) -> int:
+        return int(self._mpi.COMM_WORLD.Get_attr(self._mpi.TAG_UB))
 
     def _release(self) -> None:
         if self._health.failure is DESTROYED and not self._mpi.Is_finalized():
@@ -98,8 +108,7 @@ class ProcessGroupMPI(Relay):
         self._await(request, self._timeout, received, sent)
 
     def _begin(self, transfer: Transfer, data: Tensor) -> Callable[[], int | None]:
-        highest = self._mpi.COMM_WORLD.Get_attr(self._mpi.TAG_UB)
-        if transfer.tag > highest:
+        if transfer.tag > (highest := self._last_tag - 1):
             raise ValueError(f"`tag` is {transfer.tag}, but this MPI takes at most {highest}")
         peer = self._mpi.ANY_SOURCE if transfer.peer is None else transfer.peer
         post = self._comm.Isend if transfer.is_send else self._comm.Irecv

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 from collections.abc import Generator
 
 import pytest
+
+from ._launch._job import environ_for_imports
 
 SIZE = "_refdist_ranks"
 
@@ -26,6 +29,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
+    environ_for_imports.update(os.environ)
     is_needed = any(item.get_closest_marker("ranks") for item in session.items[:20])
     if is_needed and not session.config.option.collectonly and importlib.util.find_spec("torch"):
         from ._launch._client import warm_up

@@ -58,7 +58,7 @@ class Relay(Backend):
             token.item()  # A device may still be at work.
             return
         staged = Staged(call, self._rank)
-        how = combination(call.op, call.tensor.dtype) if call.op else None
+        how = combination(call.op, staged.dtype) if call.op and staged.dtype else None
         output = staged.receives[self._rank]
         if call.name == "broadcast":
             data = next(

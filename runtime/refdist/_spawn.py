@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import pickle
 from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
 
 from . import _arguments as check
 from ._launch._client import launch
-from ._launch._pickling import dumps
+from ._launch._pickling import Parcel
 from ._launch._reporting import error_of
 from ._startup import backend_names
 
@@ -35,11 +34,11 @@ def spawn(
         raise TypeError(f"`args` must be a tuple, not {type(args).__name__}")
     backend, limit = checked(world_size, backend, timeout)
     parts = {"`fn`": fn, **{f"`args[{i}]`": each for i, each in enumerate(args)}}
-    call = pickled_call(fn, tuple(args), None, parts)
+    call = pickled_call(parcel := Parcel(), fn, tuple(args), None, parts)
     run = launch(call, home_of(fn), world_size, backend, limit, echo=True)
-    if error := error_of(run, limit):
+    if error := error_of(run, parcel, limit):
         raise error
-    return [pickle.loads(run.endings[rank].result or b"") for rank in range(world_size)]
+    return [parcel.loads(run.endings[rank].result or b"") for rank in range(world_size)]
 
 
 def checked(world_size: int, backend: str, timeout: timedelta | float | None) -> tuple[str, float]:
@@ -57,15 +56,15 @@ def home_of(fn: object) -> str:
 
 
 def pickled_call(
-    fn: object, args: tuple[object, ...], describe: object, parts: dict[str, object]
+    parcel: Parcel, fn: object, args: tuple[object, ...], describe: object, parts: dict[str, object]
 ) -> bytes:
     """`parts` has the names by which an error blames what cannot be sent."""
     try:
-        return dumps((fn, args, describe))
+        return parcel.pack((fn, args, describe))
     except Exception:
         for name, part in parts.items():
             try:
-                dumps(part)
+                Parcel().pack(part)
             except Exception as error:
                 raise TypeError(f"{name} cannot be sent to another process: {error}") from None
         raise

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ._calls import Call
-from ._reduce_op import INTEGERS
+from ._reduce_op import HALVES, INTEGERS
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -18,8 +18,8 @@ def plain(tensor: Tensor) -> Tensor:
     return tensor if is_plain(tensor) else room_for(tensor).copy_(tensor)
 
 
-def room_for(tensor: Tensor) -> Tensor:
-    return torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+def room_for(tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    return torch.empty(tensor.shape, dtype=dtype or tensor.dtype, device=tensor.device)
 
 
 def write(target: Tensor, values: Tensor) -> None:
@@ -33,6 +33,14 @@ def as_bytes(tensor: Tensor) -> Tensor:
     return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8)
 
 
+def _working_dtype(call: Call) -> torch.dtype | None:
+    """Wider where a step before the end would overflow or round."""
+    dtype, name = None if call.tensor is None else call.tensor.dtype, call.op and call.op._name
+    if name == "AVG" and dtype in INTEGERS:
+        return torch.int64
+    return torch.float32 if name == "PREMUL_SUM" and dtype in HALVES else dtype
+
+
 class Staged:
     """A call's `sends` and `receives` as plain tensors. `finish` writes the results back."""
 
@@ -40,13 +48,16 @@ class Staged:
         self._call = call
         self._rank = rank
         factor = call.op._factor if call.op else None
+        self.dtype = dtype = _working_dtype(call)
         staged: dict[int, Tensor] = {}
         for each in call.sends:
             if each is not None and id(each) not in staged:
-                staged[id(each)] = plain(each if factor is None else each * factor)
+                wide = each if each.dtype is dtype else each.to(dtype)
+                staged[id(each)] = plain(wide if factor is None else wide * factor)
         for each in call.receives:
             if each is not None and id(each) not in staged:
-                staged[id(each)] = each if is_plain(each) else room_for(each)
+                is_ready = each.dtype is dtype and is_plain(each)
+                staged[id(each)] = each if is_ready else room_for(each, dtype)
         self.sends = [staged.get(id(each)) for each in call.sends]
         self.receives = [staged.get(id(each)) for each in call.receives]
 
@@ -56,5 +67,5 @@ class Staged:
             target, values = call.receives[rank], self.receives[rank]
             if target is not None and values is not None:
                 if call.op and call.op._name == "AVG" and values.dtype in INTEGERS:
-                    values = values.long().div(len(call.sends), rounding_mode="trunc")
+                    values = values.div(len(call.sends), rounding_mode="trunc")
                 write(target, values)

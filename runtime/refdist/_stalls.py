@@ -8,15 +8,16 @@ import sys
 import sysconfig
 import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 
 TICK = 0.05  # The seconds between a waiting thread's looks. `beacon.c` has the same.
 _INSTALLED = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
-# Where a thread waits for another thread of this process, and for nothing else.
-_PARKED = {("thread.py", "_worker"), ("threading.py", "_wait_for_tstate_lock")}
-_PARKED |= {("threading.py", "join"), ("threading.py", "_shutdown")}
+# Where a thread waits for another thread of this process, unless it has a timeout.
+_PARKED = {("thread.py", "_worker"), ("_base.py", "result"), ("threading.py", "join")}
+_PARKED |= {("threading.py", "_shutdown")}
 _serials = itertools.count()
 
 
@@ -63,8 +64,18 @@ def survey() -> tuple[list[Stall], bool]:
 def _is_idle(thread: threading.Thread | None, frame: FrameType) -> bool:
     if isinstance(thread, Helper):
         return not thread.is_busy
-    file, function = frame.f_code.co_filename, frame.f_code.co_name
-    # Libraries keep daemon threads for progress bars, logs and the like.
-    is_background = thread is not None and thread.daemon
-    is_parked = (os.path.basename(file), function) in _PARKED
-    return file.startswith(_INSTALLED) and (is_background or is_parked)
+    frames = [each for each, _ in traceback.walk_stack(frame)]
+    installed = list(itertools.takewhile(_is_installed, frames))
+    if thread is not None and thread.daemon and len(installed) == len(frames):
+        return True  # Libraries keep such threads for progress bars, logs and the like.
+    waiting = itertools.takewhile(lambda each: "/threading.py" in each.f_code.co_filename, frames)
+    return any(map(_is_parked, installed[: len(list(waiting)) + 1]))
+
+
+def _is_installed(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith((*_INSTALLED, "<frozen"))
+
+
+def _is_parked(frame: FrameType) -> bool:
+    place = os.path.basename(frame.f_code.co_filename), frame.f_code.co_name
+    return place in _PARKED and frame.f_locals.get("timeout") is None

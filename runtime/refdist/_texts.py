@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import time
 from typing import TYPE_CHECKING
 
@@ -57,7 +58,9 @@ class Meeting:
         if check.integer(size, "size") < 1:
             raise ValueError(f"`size` must be at least 1, not {size}")
         self.rank, self.size = check.rank_in(rank, "rank", size), size
-        self.store = PrefixStore(f"refdist/{store.add(f'refdist/uses/{rank}', 1)}", store)
+        # torchrun's store outlives a restart, before which some ranks may not have come.
+        job = f"refdist/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
+        self.store = PrefixStore(f"{job}/{store.add(f'{job}/uses/{rank}', 1)}", store)
         self._parent = store  # A store written in Python lives only as long as its object.
         self._timeout = timeout
         self._rounds = 0

@@ -15,8 +15,9 @@ from torch.futures import Future
 from . import _stalls
 from ._arguments import seconds
 from ._calls import Request
-from ._errors import DistTimeoutError
+from ._errors import DistTimeoutError, MismatchError
 from ._health import Health
+from ._lane import Lane
 
 __all__ = ["Work"]
 
@@ -35,13 +36,16 @@ class Work:
     _error: BaseException | None = None
     _is_error_seen = False
     _source: int | None = None
+    _awaited_since: float | None = None
+    _lane: Lane | None = None  # On which it is queued.
+    _on_end: Callable[[Work], None] | None = None
 
     def wait(self, timeout: timedelta | float | None = None) -> bool:
         """Block until the call has ended, and raise its error if it has one.
 
         When `timeout` passes first, this raises `DistTimeoutError` and the call goes on.
         """
-        limit = seconds(timeout, float("inf"))
+        limit = seconds(timeout or None, float("inf"))  # As in torch, zero is no limit.
         if not self._block(limit):
             raise DistTimeoutError(f"{self._request.describe()} has not ended after {limit:g} s")
         if error := self.exception():
@@ -86,6 +90,9 @@ class Work:
         return future
 
     def _block(self, limit: float = float("inf")) -> bool:
+        self._awaited_since = self._awaited_since or time.monotonic()
+        if self._lane:
+            self._lane.run_until(self._done.is_set)
         if self._done.is_set():
             return True
         deadline = time.monotonic() + limit
@@ -104,22 +111,36 @@ class Work:
         return True
 
     def _then(self, callback: Callable[[], object]) -> None:
+        self._awaited_since = self._awaited_since or time.monotonic()
         with self._lock:
             if not self._done.is_set():
                 self._callbacks.append(callback)
                 return
         callback()
 
-    def _finish(self, error: BaseException | None = None, source: int | None = None) -> None:
+    def _finish(
+        self, error: BaseException | None = None, source: int | None = None, detaches: bool = False
+    ) -> None:
+        """With `detaches`, callbacks get a thread of their own, because this one is needed."""
+        failure = self._health.failure
+        is_expected = failure and failure.is_departure and not isinstance(error, MismatchError)
+        self._is_error_seen |= bool(is_expected)
+        self._error, self._source = error, source
+        if self._on_end:
+            self._on_end(self)
         with self._lock:
-            self._error, self._source = error, source
             self._done.set()
+        if detaches and self._callbacks:
+            _stalls.Helper(self._call_back).start()
+        else:
+            self._call_back()
+
+    def _call_back(self) -> None:
         while self._callbacks:
             self._callbacks.pop(0)()
 
     def __del__(self) -> None:
-        failure = self._health.failure if self._error else None
-        if self._error and not self._is_error_seen and not (failure and failure.is_departure):
+        if self._error and not self._is_error_seen:
             message = f"a call failed, and nothing waited for it: {self._error}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
 

@@ -123,6 +123,11 @@ def extremes(on):
     x = on(torch.tensor([2**31 + 5 if is_last else 1]).to(torch.uint32))
     dist.all_reduce(x, ReduceOp.MAX, on.group)
     assert x.tolist() == [2**31 + 5]
+    dist.all_reduce(x := on(torch.tensor([200], dtype=torch.uint8)), ReduceOp.AVG, on.group)
+    assert x.item() == 200
+    x = on(torch.tensor([40000.0 * (-1) ** on.rank * (on.rank < on.size // 2 * 2)]).half())
+    dist.all_reduce(x, ReduceOp.PREMUL_SUM(2), on.group)
+    assert x.item() == 0
     dist.all_reduce(x := on(torch.tensor([2**62 + 1])), group=on.group)
     assert x.item() == (on.size * (2**62 + 1) + 2**63) % 2**64 - 2**63
 

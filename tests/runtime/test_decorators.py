@@ -1,6 +1,7 @@
 """`wrap_decorator`."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 
@@ -86,3 +87,15 @@ def test_the_runtimes_own_guard():
         refdist.new_group()
     with pytest.raises(TypeError, match="`decorator`"):
         refdist.wrap_decorator(None)
+
+
+def test_standard_decorators_keep_working():
+    class Holder:
+        @logged
+        @staticmethod
+        def double(x):
+            return 2 * x
+
+    with refdist.wrap_decorator(contextlib.contextmanager)(lambda: (yield 1))() as value:
+        assert Holder().double(value) == 2
+    assert refdist.wrap_decorator(functools.cache)(abs).cache_info().hits == 0

@@ -1,7 +1,6 @@
 """Ranks that disagree, wait for each other, or go away."""
 
 import concurrent.futures
-import gc
 import os
 import re
 import signal
@@ -241,10 +240,9 @@ def test_ctrl_c_interrupts_a_wait(name, tmp_path):
 
 @pytest.mark.ranks(2)
 def test_an_error_that_nobody_waits_for_is_not_lost():
-    with pytest.warns(RuntimeWarning, match="disagree"):
-        dist.all_reduce(x[dist.get_rank() :], async_op=True)
-        dist.barrier()
-        gc.collect()
+    dist.all_reduce(x[dist.get_rank() :], async_op=True)
+    with pytest.raises(dist.MismatchError):
+        dist.destroy_process_group()
 
 
 @pytest.mark.ranks(2, timeout=60)

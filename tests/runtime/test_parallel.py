@@ -221,3 +221,14 @@ def test_a_bad_argument_is_named_on_every_rank():
         with pytest.raises((TypeError, ValueError), match=text):
             call()
         dist.barrier()
+
+
+def test_a_scope_entered_twice_and_a_first_call_that_only_evaluates():
+    with SplitScope() as scope, torch.inference_mode():
+        split(x, (4, 4), "linear")
+        with scope:
+            split(x, (4, 4), "linear")
+    assert len(list(scope.children())) == 2
+    with scope:
+        split(x.clone().requires_grad_(), (4, 4), "linear").sum().backward()
+    assert scope.split_0.weight.grad.all()

@@ -46,7 +46,7 @@ def test_skip():
 
 @pytest.mark.ranks(2)
 def test_skip_hides_no_failure():
-    pytest.skip() if dist.get_rank() else 1 / 0
+    pytest.skip() if dist.get_rank() else time.sleep(0.6) or 1 / 0
 
 @pytest.mark.ranks(2)
 def test_xfail_call(): pytest.xfail("known")

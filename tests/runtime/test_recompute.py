@@ -1,8 +1,10 @@
 """Recomputation, against the same computation without it."""
 
+import dataclasses
 import functools
 import gc
 import random
+import types
 import weakref
 
 import numpy as np
@@ -192,3 +194,45 @@ def test_bad_arguments():
         with pytest.raises((TypeError, ValueError), match=text):
             bad()
         dist.barrier()
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    hidden: torch.Tensor
+
+
+@both_forms
+def test_dataclasses_and_a_tensor_given_twice(reentrant):
+    def gradients(run):
+        torch.manual_seed(0)
+        layer, leaf = nn.Linear(2, 2), torch.ones(2, requires_grad=True)
+        x = leaf.exp()
+        result = run(
+            lambda a, b: Output(layer(a.hidden).sin() * (1 + (a.hidden is b))), Output(x), x
+        )
+        (x + result.hidden).sum().backward()
+        return leaf.grad, layer.weight.grad
+
+    assert_close(gradients(functools.partial(recompute, use_reentrant=reentrant)), gradients(call))
+    with pytest.raises(TypeError, match="SimpleNamespace"):
+        recompute(lambda x: types.SimpleNamespace(x=x), torch.ones(1), use_reentrant=True)
+
+
+@pytest.mark.ranks(2)
+def test_partition_of_sliced_expanded_and_repeated_inputs():
+    torch.manual_seed(0)
+    ctx, leaf = (
+        {"mp_group": dist.group.WORLD, "partition": True},
+        torch.randn(2, 5, 8).requires_grad_(),
+    )
+    linear, attention = nn.Linear(8, 8), nn.MultiheadAttention(8, 2, batch_first=True)
+    for x in (leaf[:, :-1], leaf.transpose(0, 1), leaf[:, :1].expand(2, 3, 8), leaf[:, :0]):
+        for function, *args in ((linear, x), (lambda *a: attention(*a)[0], x, x, x))[
+            : 1 + bool(x.numel())
+        ]:
+            results = function(*args), recompute_hybrid(ctx, function, *args)
+            same(*(torch.autograd.grad(y.square().sum(), leaf, retain_graph=True) for y in results))
+    mask = torch.ones(4, 8)
+    mask[2 + dist.get_rank(), 5:] = 0
+    with pytest.raises(ValueError, match="equal on all"):
+        recompute_hybrid(ctx, torch.mul, leaf[0, :4], mask)

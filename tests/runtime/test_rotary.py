@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.distributed.tensor import (
     DTensor,
     Partial,
@@ -246,3 +247,14 @@ def test_dtensors(time_major):
     ids = distribute_tensor(torch.tensor([[0, 0, 0], [0, 0, 9]]), mesh, [Shard(0), Replicate()])
     with pytest.raises(ValueError, match="`position_ids` holds 9"):
         rope(partial, sin=table, cos=table, position_ids=ids)
+
+
+def test_tables_from_inference_mode_or_with_tangents():
+    with torch.inference_mode():
+        cached = torch.rand(3, 6)
+    jacobian = torch.autograd.functional.jacobian
+    rotate = lambda x: rope(x, sin=cached, cos=cached)[0]  # noqa: E731
+    assert_close(jacobian(rotate, q[:1, :, :1], vectorize=True), jacobian(rotate, q[:1, :, :1]))
+    with forward_ad.dual_level():
+        y = rope(q, sin=table, cos=forward_ad.make_dual(table, table))[0]
+        assert_close(forward_ad.unpack_dual(y).tangent, q)

@@ -146,3 +146,25 @@ def test_a_module_that_spawns_as_it_is_imported(tmp_path):
     (tmp_path / "eager.py").write_text("import refdist\ndef f(): ...\nrefdist.spawn(f, 1)\n")
     run = subprocess.run([sys.executable, "-c", "import eager"], cwd=tmp_path, capture_output=True)
     assert b"call it from a function" in run.stderr
+
+
+def test_a_result_does_not_overwrite_the_callers_class():
+    class Counted:
+        count = 0
+
+    def make():
+        Counted.count += 1
+        return Counted()
+
+    assert [type(each) for each in dist.spawn(make, 1)] == [Counted]
+    assert Counted.count == 0
+
+
+def test_a_module_that_uses_openmp_as_it_is_imported(tmp_path):
+    (tmp_path / "threaded.py").write_text(
+        "import torch\ntorch.set_num_threads(2)\nDATA = torch.zeros(1000, 1000).exp()\n"
+        "def total(): return (DATA * 2).sum().item()\n"
+    )
+    code = "import refdist, threaded; print(refdist.spawn(threaded.total, 1, timeout=30))"
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout == "[2000000.0]\n", run.stderr

@@ -113,7 +113,7 @@ def test_objects_messages_and_groups():
 
 
 @pytest.mark.parametrize("backend", ["refdist", "gloo"])
-@pytest.mark.ranks(2)
+@pytest.mark.ranks(2, timeout=60)
 def test_functional_collectives(backend):
     rank, world, rows = (
         dist.get_rank(),

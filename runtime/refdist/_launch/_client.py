@@ -20,7 +20,7 @@ from pathlib import Path
 
 from .._errors import DistError, SetupError
 from . import _importing as importing
-from ._job import Ending, Job
+from ._job import Ending, Job, environ_for_imports
 
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[3:]; from refdist._launch._server import main; "
@@ -48,6 +48,12 @@ class Run:
         return sorted(bad, key=lambda r: (bad[r].is_follow_on, bad[r].is_skip, bad[r].time))
 
 
+def _environ_for_imports() -> dict[str, str]:
+    fixed = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    fixed["PYTHONIOENCODING"] = "utf-8:backslashreplace"
+    return {**_DEFAULTS, **(environ_for_imports or os.environ), **fixed}
+
+
 class _Server:
     def __init__(self) -> None:
         if not hasattr(os, "fork"):
@@ -70,12 +76,7 @@ class _Server:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
-                env={
-                    **_DEFAULTS,
-                    **os.environ,
-                    "OMP_NUM_THREADS": "1",
-                    "PYTHONIOENCODING": "utf-8:backslashreplace",
-                },
+                env=_environ_for_imports(),
                 start_new_session=True,
             )
         self.connection = Connection(ours.detach())
@@ -135,7 +136,16 @@ def launch(call: bytes, home: str, size: int, backend: str, timeout: float, echo
         preload = [*importing.torch_modules(), *server.learned, *[home] * (home in sources)]
         environ = {**_DEFAULTS, **os.environ}
         job = Job(
-            Path(folder), size, backend, environ, os.getcwd(), sys.path, sys.argv, sources, preload
+            Path(folder),
+            size,
+            backend,
+            environ,
+            os.getcwd(),
+            sys.path,
+            sys.argv,
+            sources,
+            preload,
+            _environ_for_imports(),
         )
         job.file("call").write_bytes(call)
         try:
@@ -162,7 +172,12 @@ class _Follower:
             raise SetupError(f"importing the function's module took over {_TIME_TO_LOAD:g} s")
         self._server.recv()
         for _ in self._endings(timeout):
-            if self._run.failed:
+            bad = [self._run.endings[rank] for rank in self._run.failed]
+            # After a skip, another rank may yet fail for a reason of its own.
+            is_skipping = any(e.is_skip for e in bad) and all(
+                e.is_skip or e.is_follow_on for e in bad
+            )
+            if bad and not is_skipping:
                 list(self._endings(_GRACE))
                 break
         else:

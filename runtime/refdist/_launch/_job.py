@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+# The environment in which pytest collected the tests. A test's own changes must not reach imports.
+environ_for_imports: dict[str, str] = {}
+
 
 class Source(NamedTuple):
     """Where the caller found a module that a plain import might not find, or not rewrite."""
@@ -27,6 +30,7 @@ class Job:
     argv: list[str]
     sources: dict[str, Source]
     preload: list[str]
+    preload_environ: dict[str, str]
 
     def file(self, kind: str, rank: int | None = None) -> Path:
         return self.folder / (kind if rank is None else f"{kind}.{rank}")

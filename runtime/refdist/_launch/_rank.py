@@ -23,7 +23,7 @@ from .._errors import RankLostError
 from .._torch._register import NAME, register_torch_backend
 from . import _importing as importing
 from ._job import Ending, Job
-from ._pickling import dumps
+from ._pickling import Parcel
 
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
@@ -40,6 +40,7 @@ def live(job: Job, rank: int, server: int, first_seeds: tuple[int, bytes]) -> No
     try:
         _detach(job, rank, server)
         _reseed(first_seeds)
+        torch.set_num_threads(1)  # An import may have asked for threads that the fork has lost.
         known = set(sys.modules)
         ending = _run(job, rank)
         ending.imported = [name for name in importing.torch_modules() if name not in known]
@@ -88,19 +89,19 @@ def _reseed(first: tuple[int, bytes]) -> None:
 
 
 def _run(job: Job, rank: int) -> Ending:
-    describe = None
+    describe, parcel = None, Parcel()
     try:
         with importing.loading():
-            function, args, describe = pickle.loads(job.file("call").read_bytes())
+            function, args, describe = parcel.unpack(job.file("call").read_bytes())
         _join(job, rank)
         value = function(*args)
         if c10d.is_initialized():
             c10d.destroy_process_group()
         if _world.is_initialized():
             _world.destroy_process_group()
-        return Ending(time.monotonic(), _pickled_result(value))
+        return Ending(time.monotonic(), _pickled_result(parcel, value))
     except BaseException as error:
-        return _failure(error, describe)
+        return _failure(parcel, error, describe)
 
 
 def _join(job: Job, rank: int) -> None:
@@ -113,14 +114,16 @@ def _join(job: Job, rank: int) -> None:
     c10d.init_process_group(name, store=store, rank=rank, world_size=job.size)
 
 
-def _pickled_result(value: object) -> bytes:
+def _pickled_result(parcel: Parcel, value: object) -> bytes:
     try:
-        return dumps(value)
+        return parcel.dumps(value)
     except Exception as error:
         raise TypeError(f"the function's result cannot be sent back: {error}") from None
 
 
-def _failure(error: BaseException, describe: Callable[[BaseException], Any] | None) -> Ending:
+def _failure(
+    parcel: Parcel, error: BaseException, describe: Callable[[BaseException], Any] | None
+) -> Ending:
     ending = Ending(time.monotonic(), headline=f"raised {type(error).__name__}")
     frames = error.__traceback__ and (error.__traceback__.tb_next or error.__traceback__)
     ending.text = "".join(traceback.format_exception(error.with_traceback(frames))).rstrip()
@@ -129,7 +132,7 @@ def _failure(error: BaseException, describe: Callable[[BaseException], Any] | No
     ending.is_follow_on = isinstance(error, RankLostError) or any(e in said for e in _FOLLOW_ON)
     ending.is_skip = type(error).__name__ in ("Skipped", "XFailed", "SkipTest")
     with contextlib.suppress(Exception):
-        ending.error = dumps(error)
+        ending.error = parcel.dumps(error)
     if describe:
         ending.details = pickle.dumps(describe(error))
     return ending

@@ -5,19 +5,19 @@ from __future__ import annotations
 import contextlib
 import linecache
 import os
-import pickle
 import re
 from collections import defaultdict
 from textwrap import indent
 
 from .._errors import DistError, DistTimeoutError, RankFailedError, listed
 from ._client import Run
+from ._pickling import Parcel
 
 _FRAME = re.compile(r'  File "(.*)", line (\d+) in (.*)')
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-def error_of(run: Run, timeout: float) -> DistError | None:
+def error_of(run: Run, parcel: Parcel, timeout: float) -> DistError | None:
     if run.stacks:
         return DistTimeoutError(_whereabouts(run, timeout))
     if not run.failed:
@@ -27,14 +27,14 @@ def error_of(run: Run, timeout: float) -> DistError | None:
     body = ending.text if ending.headline.startswith("raised") else _stacks(ending.text)
     parts = (f"rank {rank} {ending.headline}", body, aftermath(run))
     error = RankFailedError("\n".join(filter(None, parts)), rank)
-    error.__cause__ = original(run)
+    error.__cause__ = original(run, parcel)
     return error
 
 
-def original(run: Run) -> BaseException | None:
+def original(run: Run, parcel: Parcel) -> BaseException | None:
     """The first rank's own exception, if it survives being sent."""
     with contextlib.suppress(Exception):
-        error = pickle.loads(run.endings[run.failed[0]].error or b"")
+        error = parcel.loads(run.endings[run.failed[0]].error or b"")
         return error if isinstance(error, BaseException) else None
     return None
 

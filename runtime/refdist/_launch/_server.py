@@ -13,6 +13,8 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 
+import torch
+
 from . import _importing as importing
 from . import _rank as rank
 from ._job import Job
@@ -46,11 +48,14 @@ class _Server:
 
     def _run(self, job: Job) -> None:
         os.environ.clear()
-        os.environ.update(job.environ)
+        os.environ.update(job.preload_environ)
         os.chdir(job.cwd)
         sys.path[:], sys.argv[:] = job.path, job.argv
         self._finder.update(job.sources)
+        torch.set_num_threads(1)
         importing.preload(job.preload)
+        os.environ.clear()
+        os.environ.update(job.environ)
         gc.freeze()  # Or each rank's collector would copy every page that it looks at.
         sys.stdout.flush()
         sys.stderr.flush()

@@ -21,6 +21,7 @@ from .._errors import DistError
 from .._plugin import REPORT, SIZE
 from .._spawn import DEFAULT_TIMEOUT, checked, home_of, pickled_call
 from ._client import Run, launch
+from ._pickling import Parcel
 from ._reporting import aftermath, error_of, original
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -30,10 +31,10 @@ _LOCAL = ("capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys", "caplog
 
 def run_test(item: pytest.Function, mark: pytest.Mark) -> None:
     __tracebackhide__ = True
-    option = item.config.option
+    option, parcel = item.config.option, Parcel()
     try:
         size, backend, limit = _settings(item, mark)
-        call = _call_of(item)
+        call = _call_of(item, parcel)
     except (TypeError, ValueError, DistError) as error:
         raise pytest.fail.Exception(f"@pytest.mark.ranks: {error}", pytrace=False) from None
     is_live = getattr(option, "capture", "no") in ("no", "tee-sys")
@@ -49,8 +50,8 @@ def run_test(item: pytest.Function, mark: pytest.Mark) -> None:
     for (rank, kind), text in run.output.items():
         if rank in shown:
             item.add_report_section(f"rank {rank}", kind, text)
-    if failure := error_of(run, limit):
-        _fail(item, run, failure)
+    if failure := error_of(run, parcel, limit):
+        _fail(item, run, parcel, failure)
 
 
 def _settings(item: pytest.Function, mark: pytest.Mark) -> tuple[int, str, float]:
@@ -61,12 +62,14 @@ def _settings(item: pytest.Function, mark: pytest.Mark) -> tuple[int, str, float
     if inspect.iscoroutinefunction(item.obj):
         raise TypeError("it cannot run an async test")
     first, *others = mark.args
+    if others and SIZE not in item.callspec.params:
+        raise TypeError("in `pytest.param`, it takes only one number of ranks")
     size: Any = item.callspec.params[SIZE] if others else first
     timeout = mark.kwargs.get("timeout", DEFAULT_TIMEOUT)
     return size, *checked(size, mark.kwargs.get("backend", "shm"), timeout)
 
 
-def _call_of(item: pytest.Function) -> bytes:
+def _call_of(item: pytest.Function, parcel: Parcel) -> bytes:
     arguments = {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
     if local := next((name for name in _LOCAL if name in arguments), None):
         raise TypeError(f"the fixture `{local}` cannot be sent to another process")
@@ -82,10 +85,12 @@ def _call_of(item: pytest.Function) -> bytes:
         getattr(item.config.option, "fulltrace", False),
         getattr(item.config.option, "verbose", 0),
     )
-    return pickled_call(_run_body, (item.obj, arguments, filters, style), style.describe, parts)
+    return pickled_call(
+        parcel, _run_body, (item.obj, arguments, filters, style), style.describe, parts
+    )
 
 
-def _fail(item: pytest.Function, run: Run, failure: DistError) -> NoReturn:
+def _fail(item: pytest.Function, run: Run, parcel: Parcel, failure: DistError) -> NoReturn:
     __tracebackhide__ = True
     details = None if run.stacks else run.endings[run.failed[0]].details
     if details is None:
@@ -98,8 +103,8 @@ def _fail(item: pytest.Function, run: Run, failure: DistError) -> NoReturn:
     report.reprcrash.message = f"rank {rank}: {report.reprcrash.message}"
     report.addsection(f"rank {rank} failed first", aftermath(run))
     item.stash[REPORT] = report
-    error = original(run)  # So that `xfail(raises=...)` sees its type.
-    raise error if isinstance(error, Exception) else failure
+    error = original(run, parcel)  # So that `xfail(raises=...)` sees its type.
+    raise error if isinstance(error, Exception | pytest.fail.Exception) else failure
 
 
 # What follows runs in the ranks.
@@ -138,7 +143,7 @@ class _Style:
         if not self.is_full:
             error.__traceback__ = _without_ours(error.__traceback__) or error.__traceback__
         info = pytest.ExceptionInfo.from_exception(error)
-        style: Any = self.traceback if self.traceback in ("short", "native") else "long"
+        style: Any = self.traceback if self.traceback in ("short", "native", "line") else "long"
         if self.traceback == "auto" and not self.is_full:
             info.traceback = type(info.traceback)(
                 entry.with_repr_style("short") if i else entry

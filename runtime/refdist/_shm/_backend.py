@@ -80,6 +80,7 @@ class ProcessGroupShm(Backend):
             transfer = Transfer(
                 name=request.name,
                 arguments=request.arguments,
+                timeout=child._timeout,
                 data=data,
                 peer=peer,
                 tag=-1 - digest(key),
@@ -133,7 +134,7 @@ class ProcessGroupShm(Backend):
     def _perform(self, call: Call) -> None:
         staged, own = Staged(call, self._rank), self._rank
         signature, balance = call.claim(own)
-        how = reduction(call.op, call.tensor.dtype) if call.op and call.tensor is not None else None
+        how = reduction(call.op, staged.dtype) if call.op and staged.dtype else None
         receives = list(map(_span, staged.receives))
         if how and call.name == "all_reduce":
             is_done = self._channel.all_reduce(signature, *receives[own], *how, self._watch, call)

@@ -36,6 +36,7 @@ class Wait(NamedTuple):
     needed: Sequence[int]  # The loss of one of these ends the wait. If none: that of all awaited.
     timeout: float
     since: float | None = None  # If not the start of the stall.
+    clock: float | None = None  # From when the timeout counts. Infinite while nobody waits.
 
     @property
     def line(self) -> str:
@@ -79,7 +80,8 @@ class Monitor:
             # A rank may have done its part just before it left.
             if fault and find_waits():
                 _stalls.end()
-                if fault.kind is not DistTimeoutError and not fault.is_departure:
+                is_felt = wait.clock != float("inf") or fault.kind is DeadlockError
+                if is_felt and fault.kind is not DistTimeoutError and not fault.is_departure:
                     self._pronounce(fault)
                 wait.member.health.fail(fault)
                 raise fault.error()
@@ -104,7 +106,7 @@ class Monitor:
             if stall.looks >= _LOOKS_BEFORE_REPORT:
                 headline = "; ".join(each.text for each in lost[:8])
                 return Failure(first.kind, report(headline, self._lines(member)))
-        if time.monotonic() - since > wait.timeout:
+        if time.monotonic() - (wait.clock or since) > wait.timeout:
             late = listed(member.names[each] for each in wait.awaited)
             headline = f"{late} did not arrive within {wait.timeout:g} s"
             return Failure(DistTimeoutError, report(headline, self._lines(member)))

@@ -83,14 +83,18 @@ class _Operation:
     def wait(self) -> Wait:
         member = self.member
         needed = [] if self.peer is None else [member.places.index(self.peer)]
-        return Wait(member, self.text, needed or member.others, needed, member.timeout, self.since)
+        # Like Gloo, count from when somebody waits: a receive may be posted very early.
+        awaited = self.work._awaited_since if self.is_async else self.since
+        timeout = self.transfer.timeout or member.timeout
+        clock = max(awaited, self.since) if awaited else float("inf")
+        return Wait(member, self.text, needed or member.others, needed, timeout, self.since, clock)
 
     def finish(self) -> None:
         if self.error or self.transfer.is_send or self.peer is None:
-            self.work._finish(self.error)
+            self.work._finish(self.error, detaches=True)
         else:
             write(self.transfer.data, self.data)
-            self.work._finish(source=self.member.places.index(self.peer))
+            self.work._finish(source=self.member.places.index(self.peer), detaches=True)
 
 
 class Post:
@@ -167,7 +171,11 @@ class Post:
 
     def _watch(self, seen: int, is_stalled: bool) -> None:
         def waits() -> list[Wait]:
-            found = [each.wait() for each in list(self._open)]
+            alike: dict[object, _Operation] = {}  # The oldest stands for the others.
+            for each in list(self._open):
+                is_awaited = not each.is_async or each.work._awaited_since is not None
+                alike.setdefault((each.member, each.peer, each.transfer.is_send, is_awaited), each)
+            found = [each.wait() for each in alike.values()]
             return found if self._mailbox.bell() == seen else []
 
         self._monitor.watch(waits, is_stalled)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import zlib
 from collections.abc import Callable, Sequence
 from typing import NotRequired, ParamSpec, TypedDict, TypeVar
 
@@ -9,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .._group import ProcessGroup
-from .._staging import as_bytes, plain
+from .._staging import plain
 from . import _checks as check
 from ._recompute import checkpointed
 from ._shards import Shards
@@ -56,7 +58,15 @@ def recompute_hybrid(
 
 
 def _is_ordinary(tensor: Tensor) -> bool:
-    return type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout is torch.strided
+    """Dense, and with no two elements in one place, as an expanded view has."""
+    if type(tensor) not in (Tensor, torch.nn.Parameter) or tensor.layout is not torch.strided:
+        return False
+    reach = 0
+    for step, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and step <= reach:
+            return False
+        reach += step * max(size - 1, 0)
+    return True
 
 
 def _stored(
@@ -66,29 +76,26 @@ def _stored(
     if not _is_ordinary(tensor) or (shards.size == 1 and (tensor.is_cpu or not offloads)):
         return tensor, lambda kept: kept
     # Other strides could make the second run take another path through an operator.
-    model, device = torch.empty_like(tensor, device="meta"), tensor.device
+    shape, strides, device = tensor.shape, tensor.stride(), tensor.device
     needs_gradient, share = tensor.requires_grad, -(-tensor.numel() // shards.size)
     own = tensor.detach().flatten()[shards.rank * share :][:share]
     kept = torch.zeros(share, dtype=tensor.dtype, device="cpu" if offloads else device)
     kept[: len(own)] = own
 
     def restored(kept: Tensor) -> Tensor:
-        values = shards.joined(kept.to(device))[: model.numel()].view(model.shape)
-        whole = (
-            values
-            if model.is_contiguous()
-            else torch.empty_like(model, device=device).copy_(values)
-        )
+        whole = shards.joined(kept.to(device))[: shape.numel()].view(shape)
+        if whole.stride() != strides:
+            whole = whole.new_empty_strided(shape, strides).copy_(whole)
         return whole.detach().requires_grad_(needs_gradient)
 
     return kept, restored
 
 
 def _check_equal(shards: Shards, tensors: list[Tensor]) -> None:
-    """Otherwise the gradients would be silently wrong. A checksum finds all but rare cases."""
+    """Otherwise the gradients would be silently wrong."""
     ordinary = list(filter(_is_ordinary, tensors)) if shards.size > 1 else []
     if ordinary:
-        sums = torch.stack([_checksum(each).to(ordinary[0].device) for each in ordinary])
+        sums = torch.tensor([*map(_checksum, ordinary)], device=ordinary[0].device)
         everyones = shards.joined(sums.unsqueeze(0), 0)
         if differing := (everyones != sums).any(0).nonzero().flatten().tolist():
             raise ValueError(
@@ -97,8 +104,7 @@ def _check_equal(shards: Shards, tensors: list[Tensor]) -> None:
             )
 
 
-def _checksum(tensor: Tensor) -> Tensor:
-    data = as_bytes(plain(tensor.detach()))
-    words = data.view(torch.int16 if tensor.itemsize > 1 else torch.uint8)
-    # Two strides, so that the same values in another order are unlikely to pass.
-    return words.sum(dtype=torch.int32) + words[: len(words) // 2 : 3].sum(dtype=torch.int32)
+def _checksum(tensor: Tensor) -> int:
+    data = plain(tensor.detach().cpu())
+    header = zlib.crc32(f"{data.dtype}{data.shape}".encode())
+    return zlib.crc32((ctypes.c_char * data.nbytes).from_address(data.data_ptr()), header)

@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .._arguments import integer
 from .._group import ProcessGroup
 from . import _checks as check
 from ._shards import Shards
@@ -102,6 +103,8 @@ class _Linear(_Sharded):
         if check.tensor(x, "x").dim() == 0 or x.shape[-1] not in allowed:
             widths = " or ".join(map(str, dict.fromkeys(allowed)))
             raise ValueError(f"`x` has shape {list(x.shape)}, but its last size must be {widths}")
+        if x.dtype != self.weight.dtype and not torch.is_autocast_enabled(x.device.type):
+            raise TypeError(f"`x` is {x.dtype}, but the weight is {self.weight.dtype}")
         return x.shape[-1]
 
 
@@ -150,7 +153,7 @@ class VocabParallelEmbedding(_Sharded):
     ) -> None:
         super().__init__()
         count = check.positive(num_embeddings, "num_embeddings")
-        if padding_idx is not None and not -count <= padding_idx < count:
+        if padding_idx is not None and not -count <= integer(padding_idx, "padding_idx") < count:
             raise ValueError(f"`padding_idx` is {padding_idx}, which is outside the vocabulary")
         width = check.positive(embedding_dim, "embedding_dim")
         whole = nn.Embedding(count, width, padding_idx, device=device, dtype=dtype)

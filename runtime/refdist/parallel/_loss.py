@@ -36,7 +36,12 @@ class ParallelCrossEntropy(nn.Module):
         labels = check.indices(target.masked_fill(is_ignored, 0), "target", width * shards.size)
         own = labels - shards.rank * width
         is_foreign = (own < 0) | (own >= width)
-        picked = shifted.gather(-1, own.masked_fill(is_foreign, 0).unsqueeze(-1)).squeeze(-1)
+        # `gather` would keep all the logits for backward, a second time.
+        tokens, places = (
+            torch.arange(own.numel(), device=own.device),
+            own.masked_fill(is_foreign, 0),
+        )
+        picked = shifted.reshape(-1, width)[tokens, places.flatten()].view(own.shape)
         chosen = shards.summed(picked.masked_fill(is_foreign, 0))
         loss = (shards.summed(shifted.exp().sum(-1)).log() - chosen).masked_fill(is_ignored, 0)
         return loss if torch.is_autocast_enabled(logits.device.type) else loss.to(logits.dtype)

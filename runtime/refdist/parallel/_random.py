@@ -31,7 +31,7 @@ class RNGStatesTracker:
     def add(self, name: str, seed: int) -> None:
         if name in self._seeds:
             raise ValueError(f"`name` is {name!r}, and that stream exists already")
-        self._seeds[name] = integer(seed, "seed")
+        self._seeds[name] = integer(seed, "seed") % 2**64
 
     def reset(self) -> None:
         """Forget all streams."""
@@ -73,7 +73,10 @@ class RNGStatesTracker:
         return {"seeds": dict(self._seeds), "states": dict(self._states), "active": self._active}
 
     def load_state_dict(self, state: dict[str, object]) -> None:
-        seeds, states, active = (state.get(key) for key in ("seeds", "states", "active"))
+        seeds, states, active = (
+            state.get(key) if isinstance(state, dict) else None
+            for key in ("seeds", "states", "active")
+        )
         if not isinstance(seeds, dict) or not isinstance(states, dict):
             raise ValueError("`state` must come from the tracker's state_dict()")
         self._seeds, self._states = dict(seeds), dict(states)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypedDict, TypeVar
 
@@ -31,19 +34,38 @@ class SequentialContext(TypedDict, total=False):
 
 
 class _Frame:
-    """A nest of containers with its tensors taken out."""
+    """A nest of containers and dataclasses with its tensors taken out, each only once."""
 
     def __init__(self, value: object, tensors: list[Tensor]) -> None:
         leaves, self._layout = pytree.tree_flatten(value)
-        self._places = [i for i, each in enumerate(leaves) if isinstance(each, Tensor)]
-        tensors += (leaves[i] for i in self._places)
-        self._leaves = [None if isinstance(each, Tensor) else each for each in leaves]
+        self._makers = [_maker(each, tensors) for each in leaves]
 
-    def filled(self, tensors: Iterable[Tensor]) -> Any:
-        leaves = list(self._leaves)
-        for place, tensor in zip(self._places, tensors, strict=False):
-            leaves[place] = tensor
-        return pytree.tree_unflatten(leaves, self._layout)
+    def filled(self, tensors: Sequence[Tensor]) -> Any:
+        return pytree.tree_unflatten([make(tensors) for make in self._makers], self._layout)
+
+
+def _maker(leaf: Any, tensors: list[Tensor]) -> Callable[[Sequence[Tensor]], object]:
+    if isinstance(leaf, Tensor):
+        place = next((i for i, each in enumerate(tensors) if each is leaf), len(tensors))
+        tensors[place:] = tensors[place:] or [leaf]
+        return operator.itemgetter(place)
+    if not dataclasses.is_dataclass(leaf) or isinstance(leaf, type | torch.nn.Module):
+        return lambda _: leaf
+    fields = {each.name: getattr(leaf, each.name, None) for each in dataclasses.fields(leaf)}
+    if not any(isinstance(each, Tensor) for each in pytree.tree_leaves(fields)):
+        return lambda _: leaf
+    return functools.partial(
+        _refilled, _refilled(leaf, dict.fromkeys(fields)), _Frame(fields, tensors)
+    )
+
+
+def _refilled(
+    record: object, fields: _Frame | dict[str, Any], tensors: Sequence[Tensor] = ()
+) -> object:
+    made = copy.copy(record)
+    for name, value in (fields.filled(tensors) if isinstance(fields, _Frame) else fields).items():
+        object.__setattr__(made, name, value)
+    return made
 
 
 def checkpointed(
@@ -83,7 +105,16 @@ def _reentrant(run: Function, kept: list[Tensor], preserves_rng: bool) -> Any:
 
     def flat(anchor: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
         outputs: list[Tensor] = []
-        frames[:] = [_Frame(run(*saved), outputs)]
+        frames[:] = [_Frame(result := run(*saved), outputs)]
+        for leaf in pytree.tree_leaves(result):
+            is_open = isinstance(leaf, Tensor | torch.nn.Module) or dataclasses.is_dataclass(leaf)
+            if not is_open and any(
+                isinstance(v, Tensor) for v in getattr(leaf, "__dict__", {}).values()
+            ):
+                raise TypeError(
+                    f"with `use_reentrant`, the tensors inside the {type(leaf).__name__} that the "
+                    "function returns would get no gradient; return a tuple, dict or dataclass"
+                )
         return (*outputs, anchor.clone())
 
     anchor = torch.zeros((), requires_grad=True, device="cpu")
@@ -112,7 +143,7 @@ def recompute(
 
 def recompute_sequential(
     ctx: SequentialContext,
-    functions: torch.nn.Sequential | Sequence[Function],
+    functions: torch.nn.Sequential | torch.nn.ModuleList | Sequence[Function],
     /,
     *args: object,
     **kwargs: object,

@@ -87,8 +87,6 @@ def _rotate(
         angles = steps.unsqueeze(1) * base**exponents
         cos, sin = doubled(angles.cos(), neighbours), doubled(angles.sin(), neighbours)
     rows = rows.T if time_major else rows
-    results = {}
-    for name in (each for each in ROTATED if each in given):
-        wide = torch.promote_types(given[name].dtype, torch.float32)
-        results[name] = rotated(given[name], cos.to(wide), sin.to(wide), rows, neighbours)
-    return results
+    wide = {n: torch.promote_types(given[n].dtype, torch.float32) for n in ROTATED if n in given}
+    tables = {dtype: (cos.to(dtype), sin.to(dtype)) for dtype in set(wide.values())}
+    return {n: rotated(given[n], *tables[dtype], rows, neighbours) for n, dtype in wide.items()}

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .._arguments import readable
 from .._kernels import DTYPE_CODES
@@ -22,13 +23,20 @@ def rotated(x: Tensor, cos: Tensor, sin: Tensor, rows: Tensor, neighbours: bool)
     is_plain = all(type(each) in (Tensor, torch.nn.Parameter) and each.is_cpu for each in tensors)
     is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
     is_traced = is_traced or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack() > 0  # type: ignore[attr-defined,no-untyped-call]
-    if is_traced or not is_plain or cos.requires_grad or sin.requires_grad or not _core():
+    is_traced = is_traced or torch._C._functorch.is_legacy_batchedtensor(x)
+    if is_traced or not is_plain or _is_varied(cos) or _is_varied(sin) or not _core():
         wide = x.to(cos.dtype)
         first, second = _pairs(wide, neighbours)
         turned = _unpaired(-second, first, neighbours)
         return (wide * cos[rows].unsqueeze(2) + turned * sin[rows].unsqueeze(2)).to(x.dtype)
+    if x.requires_grad:  # What was made in inference mode cannot be saved for backward.
+        cos, sin, rows = (each.clone() if each.is_inference() else each for each in tensors[1:])
     result: Tensor = _Rotation.apply(x, cos, sin, rows, neighbours)  # type: ignore[no-untyped-call]
     return result
+
+
+def _is_varied(table: Tensor) -> bool:
+    return table.requires_grad or forward_ad.unpack_dual(table).tangent is not None
 
 
 def _pairs(x: Tensor, neighbours: bool) -> tuple[Tensor, Tensor]:
@@ -37,7 +45,8 @@ def _pairs(x: Tensor, neighbours: bool) -> tuple[Tensor, Tensor]:
 
 
 def _unpaired(first: Tensor, second: Tensor, neighbours: bool) -> Tensor:
-    return torch.stack((first, second), -1 if neighbours else -2).flatten(-2)
+    pairs = torch.stack((first, second), -1 if neighbours else -2)
+    return pairs.reshape(*first.shape[:-1], 2 * first.shape[-1])
 
 
 def doubled(halves: Tensor, neighbours: bool) -> Tensor:

@@ -17,15 +17,16 @@ class SplitScope(nn.Module):
     """
 
     def __enter__(self) -> Self:
-        _entered.set((*_entered.get(), (self, 0)))
+        count = next((count for scope, count in _entered.get()[1:] if scope is self), [0])
+        _entered.set((*_entered.get(), (self, count)))
         return self
 
     def __exit__(self, *exception: object) -> None:
         _entered.set(_entered.get()[:-1])
 
 
-Entered = tuple[tuple[SplitScope, int], ...]  # Each scope, and how many unnamed calls it has had.
-_outermost = ((SplitScope(), 0),)
+Entered = tuple[tuple[SplitScope, list[int]], ...]  # Each scope, with its count of unnamed calls.
+_outermost = ((SplitScope(), [0]),)
 _entered: ContextVar[Entered] = ContextVar("entered", default=_outermost)
 
 
@@ -35,18 +36,19 @@ def get_split_scope() -> SplitScope:
 
 
 def next_name() -> str:
-    *outer, (scope, count) = _entered.get()
-    _entered.set((*outer, (scope, count + 1)))
-    return f"split_{count}"
+    count = _entered.get()[-1][1]
+    count[0] += 1
+    return f"split_{count[0] - 1}"
 
 
-def position() -> Entered:
-    return _entered.get()
+def position(entered: Entered | None = None) -> Entered:
+    """A copy that later calls do not advance."""
+    return tuple((scope, [*count]) for scope, count in entered or _entered.get())
 
 
 @contextlib.contextmanager
 def back_at(earlier: Entered) -> Iterator[None]:
-    token = _entered.set(earlier)
+    token = _entered.set(position(earlier))
     try:
         yield
     finally:

@@ -130,8 +130,8 @@ def _present(
     for name, spec in given:
         if spec is None and name != "q":
             continue
-        if not isinstance(spec, TensorSpec):
-            raise TypeError(f"`{name}` must be a TensorSpec, not {spec!r}")
+        if not isinstance(spec, TensorSpec) or not all(isinstance(each, Sequence) for each in spec):
+            raise TypeError(f"`{name}` must be a TensorSpec of two sequences, not {spec!r}")
         used = [each for each in spec.dims_mapping if integer(each, name) != -1]
         is_in_mesh = all(0 <= each < len(mesh_shape) for each in used)
         if (
@@ -150,7 +150,9 @@ def _present(
 def _infer(
     specs: dict[str, TensorSpec], voters: Iterable[str], mesh_shape: Sequence[int], time_major: bool
 ) -> RopeSharding:
-    check_shapes({name: spec.shape for name, spec in specs.items()}, time_major)
+    check_shapes(
+        {name: spec.shape for name, spec in specs.items()}, check.flag(time_major, "time_major")
+    )
     batch, sequence = (1, 0) if time_major else (0, 1)
     votes = (
         (name, dim, mesh_dim)

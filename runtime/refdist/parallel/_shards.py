@@ -32,6 +32,11 @@ class Shards:
     def __deepcopy__(self, memo: object) -> Shards:
         return self
 
+    def __getstate__(self) -> object:
+        if self.group:
+            raise TypeError("a parallel layer holds a live group; save its state_dict() instead")
+        return vars(self)
+
     def width(self, whole: int, name: str) -> int:
         if whole % self.size:
             raise ValueError(f"`{name}` is {whole}, which does not divide among {self.size} ranks")

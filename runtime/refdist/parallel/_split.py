@@ -60,19 +60,22 @@ def split(
     owner, key = _place(next_name() if name is None else name)
     layer = owner._modules.get(key)
     if layer is None:
-        weight = _whole(weight_attr, "weight_attr", size, _like(x), nn.init.xavier_uniform_)
-        if operation == "embedding":
-            layer = VocabParallelEmbedding._blank()._fill(shards, weight, None)
-        else:
-            linear = (ColumnParallelLinear if axis else RowParallelLinear)._blank()
-            given = None if bias_attr is False else bias_attr
-            bias = (
-                _whole(given, "bias_attr", size[1:], weight, nn.init.zeros_) if has_bias else None
-            )
-            layer = linear._fill(shards, weight.T, bias, gather_out)
-            if callable(bias_attr):
-                linear._agree_on_bias()
-        layer.requires_grad_()
+        with torch.inference_mode(False):  # The first call may be one that only evaluates.
+            weight = _whole(weight_attr, "weight_attr", size, _like(x), nn.init.xavier_uniform_)
+            if operation == "embedding":
+                layer = VocabParallelEmbedding._blank()._fill(shards, weight, None)
+            else:
+                linear = (ColumnParallelLinear if axis else RowParallelLinear)._blank()
+                given = None if bias_attr is False else bias_attr
+                bias = (
+                    _whole(given, "bias_attr", size[1:], weight, nn.init.zeros_)
+                    if has_bias
+                    else None
+                )
+                layer = linear._fill(shards, weight.T, bias, gather_out)
+                if callable(bias_attr):
+                    linear._agree_on_bias()
+            layer.requires_grad_()
         owner.add_module(key, layer)
     if _settings_of(layer) != settings:
         raise ValueError(

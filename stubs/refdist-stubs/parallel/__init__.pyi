@@ -196,6 +196,10 @@ def recompute_sequential(
     *args: object,
     **kwargs: object,
 ) -> _Result: ...
+@overload
+def recompute_sequential(
+    ctx: SequentialContext, functions: nn.ModuleList, /, *args: object, **kwargs: object
+) -> Tensor: ...
 
 # Rotary embedding
 

@@ -65,6 +65,7 @@ def contexts(x: Tensor, group: ProcessGroup) -> None:
     assert_type(recompute_hybrid({"mp_group": group}, block, x, 1), tuple[Tensor, int])
     recompute_hybrid({"mp_group": group, "offload": True, "partition": True}, block, x, steps=1)
     assert_type(recompute_sequential({}, nn.Sequential(), x), Tensor)
+    assert_type(recompute_sequential({}, nn.ModuleList(), x), Tensor)
     assert_type(recompute_sequential({"segments": 2}, [Tensor.sin, Tensor.cos], x), Tensor)
 
     recompute_hybrid({"mp_group": group}, block, x)  # type: ignore[call-arg]
