@@ -56,6 +56,8 @@ def _annotate(options: dict[str, Any], progress: Progress) -> int:
 
     results = Results()
     paths, excludes = options.pop("paths", None) or ["."], options.pop("exclude", [])
+    if "verify" in options:
+        options["verify"] = tuple(options["verify"])
     conventions = Conventions(options)
     projects = find_projects(paths, excludes, conventions, results.failures)
     settings = conventions.settings(projects[0].start)

@@ -18,6 +18,7 @@ Version = tuple[int, int]
 
 OLDEST_TARGET: Version = (3, 8)
 ENGINES = ("pyrefly", "syntax")
+CHECKERS = ("mypy", "pyright")
 FORMATS = ("text", "json", "github")
 
 
@@ -33,10 +34,12 @@ class Settings:
     exclude_modules: tuple[str, ...] = ()
     explain: bool = False
     format: str = "text"
+    from_stubs: str | None = None
     future_annotations: bool = False
     ignore: tuple[str, ...] = ()
     jobs: int | None = None
     line_length: int = 88
+    params: bool = False
     python: str | None = None
     runtime_decorators: tuple[str, ...] = ()
     safe_decorators: tuple[str, ...] = ()
@@ -44,6 +47,7 @@ class Settings:
     stubs: tuple[str, ...] = ()
     target_version: Version | None = None
     timeout: float = 60.0
+    verify: tuple[str, ...] = ()
     uses_black: bool = False  # Not a setting: Black and ruff wrap one case differently.
 
 
@@ -58,6 +62,13 @@ def parse_codes(value: object) -> tuple[str, ...]:
     if wrong := [code for code in codes if code not in FINDING_CODES]:
         raise ValueError(unknown_choice("code", wrong[0], FINDING_CODES))
     return codes
+
+
+def parse_checkers(value: object) -> tuple[str, ...]:
+    names = _texts([value] if isinstance(value, str) else value)
+    if wrong := [name for name in names if name not in CHECKERS]:
+        raise ValueError(unknown_choice("checker", wrong[0], CHECKERS))
+    return names
 
 
 def parse_seconds(value: object) -> float:
@@ -113,10 +124,12 @@ KEYS: Mapping[str, Callable[[object], object]] = {
     "exclude-modules": _texts,
     "explain": _flag,
     "format": _one_of(FORMATS),
+    "from-stubs": _text,
     "future-annotations": _flag,
     "ignore": parse_codes,
     "jobs": parse_count,
     "line-length": parse_count,
+    "params": _flag,
     "python": _text,
     "runtime-decorators": _texts,
     "safe-decorators": _texts,
@@ -124,6 +137,7 @@ KEYS: Mapping[str, Callable[[object], object]] = {
     "stubs": lambda value: _texts([value] if isinstance(value, str) else value),
     "target-version": parse_version,
     "timeout": parse_seconds,
+    "verify": parse_checkers,
 }
 
 
@@ -161,8 +175,8 @@ def table_values(pyproject: object, path: Path) -> dict[str, Any]:
     if "python" in values:
         named = path.parent / os.path.expanduser(values["python"])
         values["python"] = str(named) if os.path.exists(named) else values["python"]
-    if values.get("baseline"):
-        values["baseline"] = str(path.parent / os.path.expanduser(values["baseline"]))
+    for key in (each for each in ("baseline", "from_stubs") if values.get(each)):
+        values[key] = str(path.parent / os.path.expanduser(values[key]))
     if "stubs" in values:
         values["stubs"] = tuple(str(path.parent / os.path.expanduser(s)) for s in values["stubs"])
     return values

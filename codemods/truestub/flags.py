@@ -6,7 +6,15 @@ import argparse
 from collections.abc import Callable
 from typing import TypeVar
 
-from truestub.config import ENGINES, FORMATS, parse_codes, parse_count, parse_seconds, parse_version
+from truestub.config import (
+    ENGINES,
+    FORMATS,
+    parse_checkers,
+    parse_codes,
+    parse_count,
+    parse_seconds,
+    parse_version,
+)
 
 T = TypeVar("T")
 
@@ -52,8 +60,8 @@ def parser() -> argparse.ArgumentParser:
 def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     command = add_command(
         "annotate",
-        help="add return annotations to a source tree",
-        description="Add return annotations to Python files, in place. Never runs the code.",
+        help="add annotations to a source tree",
+        description="Add annotations to Python files, in place. Never runs the code.",
         epilog="Options other than --diff and --check are also keys under [tool.truestub]. "
         "Exit codes: 0 fine, 1 --check found work, 2 some input failed.",
         argument_default=argparse.SUPPRESS,
@@ -63,6 +71,26 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     add("paths", nargs="*", metavar="PATH", help="files or folders (default: the current folder)")
     add("--diff", action="store_true", help="print a patch and write nothing")
     add("--check", action="store_true", help="write nothing; exit 1 if there is work to do")
+    add(
+        "--params",
+        action=argparse.BooleanOptionalAction,
+        help="also annotate parameters and decorators, and convert type comments",
+    )
+    add("--from-stubs", metavar="DIR", help="first copy the annotations of the .pyi files in DIR")
+    add(
+        "--verify",
+        action="extend",
+        type=_checked(lambda text: parse_checkers(text.split(","))),
+        metavar="CHECKER",
+        help="withdraw the edits that give mypy or pyright a new error; repeatable",
+    )
+    add(
+        "--no-verify",
+        dest="verify",
+        action="store_const",
+        const=[],
+        help="run no checker, even if the settings name one",
+    )
     add(
         "--explain",
         action=argparse.BooleanOptionalAction,

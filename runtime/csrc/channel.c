@@ -109,9 +109,10 @@ static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_spa
     size_t chunk = part * (size_t)size;
     for (size_t at = 0; at < values.bytes + chunk; at += chunk) {
         channel->step++;
-        for (int rank = 0; rank < size; rank++)
-            if (rank != own)
-                copy_in(slot_of(channel, own) + rank * part, piece(values, at + rank * part, part));
+        for (int rank = 0; rank < size; rank++) {
+            rd_span in = piece(values, at + rank * part, part);
+            if (rank != own) how->kernels->copy(slot_of(channel, own) + rank * part, in.data, in.bytes);
+        }
         rd_status status = !at ? agree(channel, claim, &longest, watch)
                                : meet(channel, watch) ? RD_DONE : RD_GAVE_UP;
         if (status != RD_DONE) return status;
@@ -119,8 +120,9 @@ static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_spa
         for (int rank = 0; rank < size; rank++) {
             const char *slot = slot_of(channel, rank);
             sources[rank] = rank == own ? mine.data : slot + own * part;
-            if (at && rank != own)
-                copy_out(piece(values, at - chunk + rank * part, part), slot + rank * part);
+            if (!at || rank == own) continue;
+            rd_span out = piece(values, at - chunk + rank * part, part);
+            how->kernels->copy(out.data, slot + rank * part, out.bytes);
         }
         /* All have met, so nobody still reads the slot for the next step. */
         rd_channel next = *channel;

@@ -45,12 +45,12 @@ COMPLEX_PRODUCT(f64)
 #include <immintrin.h>
 
 #define SET avx2
-#define TARGET __attribute__((target("avx2,f16c")))
+#define TARGET __attribute__((target("avx2,f16c,prfchw")))
 #define F16C
 #include "kernels.inc"
 
 #define SET avx512
-#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512dq,f16c")))
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512dq,f16c,prfchw")))
 #define F16C
 #include "kernels.inc"
 #endif

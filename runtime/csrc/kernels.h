@@ -18,6 +18,7 @@ typedef void (*rd_rotator)(void *out, const void *in, const void *cos, const voi
 /* An index of two is float or double for `divide` and `rotate`, else float16 or bfloat16. */
 typedef struct {
     const char *name;
+    void (*copy)(char *to, const char *from, size_t bytes);
     rd_combiner combine[RD_DTYPES][RD_OPS];
     void (*divide[2])(void *values, int count, size_t bytes);
     void (*widen[2])(float *out, const void *in, size_t bytes);

@@ -5,6 +5,17 @@
 #define NAME(stem) JOIN(stem, SET)
 #define EACH(T) _Pragma("omp simd") for (size_t i = 0; i < bytes / sizeof(T); i++)
 
+/* One side is in another core's cache, and the hardware does not fetch ahead across pages. */
+TARGET static void NAME(copy)(char *to, const char *from, size_t bytes) {
+    size_t at = 0;
+    for (; at + 64 <= bytes; at += 64) {
+        __builtin_prefetch(from + at + 2048, 0);
+        __builtin_prefetch(to + at + 2048, 1);
+        memcpy(to + at, from + at, 64);
+    }
+    if (at < bytes) memcpy(to + at, from + at, bytes - at);
+}
+
 #define COMBINE(stem, T, result)                                                               \
     TARGET static void NAME(stem)(void *out, const void *left, const void *right, size_t bytes) { \
         EACH(T) {                                                                              \
@@ -101,6 +112,7 @@ NARROW(narrow_f16, to_f16)
 
 static const rd_kernels NAME(kernels) = {
     .name = TEXT(SET),
+    .copy = NAME(copy),
     .combine = {
         INTEGER_ROW(u8, u8), INTEGER_ROW(u8, i8), INTEGER_ROW(u16, u16), INTEGER_ROW(u16, i16),
         INTEGER_ROW(u32, u32), INTEGER_ROW(u32, i32), INTEGER_ROW(u64, u64), INTEGER_ROW(u64, i64),

@@ -47,6 +47,6 @@ void rd_reduce(const rd_reduction *how, char *out, char *echo, const char *const
     for (size_t at = 0; at < bytes; at += BLOCK) {
         size_t length = bytes - at < BLOCK ? bytes - at : BLOCK;
         (is_half ? reduce_half_block : reduce_block)(how, out + at, sources, count, at, length);
-        if (echo) memcpy(echo + at, out + at, length);
+        if (echo) how->kernels->copy(echo + at, out + at, length);
     }
 }

@@ -219,7 +219,7 @@ class Backend(Collectives):
             error = attempt(lambda: sources.append(rest()), stream)
             if error:
                 self._give_up(error)
-            work._finish(error, *sources)
+            work._finish(error, next(iter(sources), None))
 
         if is_async:
             self._helpers.add(helper := _stalls.Helper(job))

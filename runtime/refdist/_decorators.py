@@ -27,8 +27,8 @@ def wrap_decorator(
     @functools.wraps(decorator)
     def decorate(function: Callable[P, Before]) -> Callable[P, After]:
         if isinstance(function, staticmethod | classmethod):
-            bound: Any = type(function)(decorate(function.__func__))
-            return bound  # type: ignore[no-any-return]
+            kind: Any = type(function)
+            return kind(decorate(function.__func__))  # type: ignore[no-any-return]
         inner: Function = decorator(function)
         if not callable(inner):
             raise TypeError(f"`decorator` must return a callable, not {inner!r}")

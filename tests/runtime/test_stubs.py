@@ -20,7 +20,7 @@ def test_what_must_pass_and_what_must_fail(checker, tmp_path):
     settings = {"reportUnnecessaryTypeIgnoreComment": "error", "reportUnusedExpression": False}
     (tmp_path / "pyrightconfig.json").write_text(json.dumps(settings))
     flags = {
-        "mypy": ["--strict", "--cache-dir", ROOT / ".mypy_cache/typing"],
+        "mypy": ["--strict", "--cache-dir", ROOT / ".mypy_cache"],
         "pyright": ["--pythonpath", sys.executable],
     }
     command = [sys.executable, "-m", checker, *flags[checker], "."]

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
+from truestub.annotate.drafts import Draft
 from truestub.annotate.outcomes import Results
-from truestub.annotate.planner import FilePlan, Planner
-from truestub.annotate.pyrefly.oracle import PyreflyOracle
+from truestub.annotate.plans import FilePlan
+from truestub.annotate.stages import Stages
 from truestub.annotate.targets import Project
 from truestub.config import OLDEST_TARGET, Settings, Version
 from truestub.conventions import Conventions
 from truestub.discovery import python_files
 from truestub.environment import find_environment
 from truestub.errors import Failure, FatalError, InputError, too_deep
-from truestub.index.annotations import Annotations
-from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Layout
 from truestub.index.resolve import Index
 from truestub.index.survey import Survey
@@ -44,43 +42,30 @@ def plan_project(
     survey = Survey(dict.fromkeys(files))
     oldest = min(each.target_version or OLDEST_TARGET for each in styles.values())
     index = Index(Layout(project.root, survey, environment), survey, Target(oldest), styles)
-    hierarchy = Hierarchy(Annotations(index))
+    size = sum(len(survey.texts.get(path, b"")) for path in project.targets)
     jobs = settings.jobs or default_jobs()
+    stages = Stages(Draft(index, styles), settings, jobs, worthwhile_jobs(jobs, size), progress)
     try:
         with contextlib.ExitStack() as stack:
-            oracle = None
-            if settings.engine == "pyrefly":
-                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-"))
-                oracle = PyreflyOracle(hierarchy.annotations, Path(folder).resolve(), jobs)
-            planner = Planner(hierarchy, oracle)
-            size = sum(len(survey.texts.get(path, b"")) for path in project.targets)
-            jobs = worthwhile_jobs(jobs, size)
+            verifier = None
+            if settings.verify:  # Before the work, so that a missing checker is found at once.
+                from truestub.annotate.verify.search import Verifier
+
+                verifier = stack.enter_context(Verifier(project, settings, survey, progress))
             # A second core would idle while this one parses.
-            surveys = [survey] if jobs > 1 else []
+            surveys = [survey] if worthwhile_jobs(jobs, size) > 1 else []
             with mapped(attrgetter("inheritance"), surveys, workers=1) as surveyed:
-                results.failures += _enrol(planner, index, styles, progress)
+                stages.load()
                 for inheritance in surveyed:
                     survey.inheritance = inheritance
-            return planner.solve(jobs, progress)
+            plans = stages.run()
+            results.failures += stages.failures
+            if verifier:
+                verifier.withdraw_from(plans)
+            return plans
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."
         raise FatalError(f"{message} Free some space, or set TMPDIR.") from None
-
-
-def _enrol(
-    planner: Planner, index: Index, styles: dict[Path, Settings], progress: Progress
-) -> list[Failure]:
-    failures = []
-    for path in progress.over("Parsing", styles):
-        module = index.load_file(path)
-        if isinstance(module, InputError):
-            failures.append(module.failure)
-            continue
-        try:
-            planner.add(module, styles[path])
-        except RecursionError:
-            failures.append(too_deep(path).failure)
-    return failures
 
 
 def _settings_by_file(

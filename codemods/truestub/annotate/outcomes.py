@@ -16,6 +16,13 @@ EDIT_CODES = {
     "convention": "Python fixes the type of this special method",
     "inherited": "the type of the method that it overrides",
     "overrides": "a type that admits its overrides",
+    "default-value": "the type of its default value",
+    "passed-on": "the type of the parameter that it is passed to",
+    "used-as": "the type of what the body uses it as",
+    "callers": "the types that its callers pass",
+    "decorator": "a decorator that hands on its arguments",
+    "from-comment": "copied from a type comment",
+    "from-stub": "copied from a stub",
 }
 SKIP_CODES = {
     "unknown-value": "a returned value has no known type",
@@ -31,7 +38,13 @@ SKIP_CODES = {
     "torchscript": "TorchScript may compile it",
     "type-comment": "a type comment gives the signature",
     "opted-out": "a comment opts out",
+    "no-evidence": "nothing says what the parameter is",
+    "conflicting-evidence": "its uses or callers allow more",
+    "stub-conflict": "the stub and the source disagree",
+    "checker-error": "withdrawn: it brings a new error",
+    "needs-variable": "withdrawn: a variable needs an annotation",
 }
+ALWAYS_LISTED = ("stub-conflict", "checker-error", "needs-variable")
 
 
 class Reason(NamedTuple):
@@ -49,6 +62,7 @@ class Outcome:
     code: str
     message: str
     annotation: str | None = None
+    parameter: str | None = None  # None for the result.
 
 
 @dataclass

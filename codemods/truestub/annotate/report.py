@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TextIO
 
-from truestub.annotate.outcomes import SKIP_CODES, Outcome, Results
+from truestub.annotate.outcomes import ALWAYS_LISTED, SKIP_CODES, Outcome, Results
 from truestub.config import Settings
 from truestub.output import count, github_command, print_failures, shown
 
@@ -24,8 +24,9 @@ def report(results: Results, settings: Settings) -> None:
     is_github = settings.format == "github"
     for outcome in results.outcomes:
         is_edit = outcome.annotation is not None
-        if settings.explain or (is_edit and (settings.check or is_github)):
-            message = _describe(outcome, settings.explain)
+        explains = settings.explain or outcome.code in ALWAYS_LISTED
+        if explains or (is_edit and (settings.check or is_github)):
+            message = _describe(outcome, explains)
             if is_github:
                 level = "warning" if is_edit and settings.check else "notice"
                 print(
@@ -40,8 +41,11 @@ def report(results: Results, settings: Settings) -> None:
 
 
 def _describe(outcome: Outcome, explains: bool) -> str:
-    what = f"-> {outcome.annotation}" if outcome.annotation else "skipped"
-    return f"{outcome.symbol} {what}{f': {outcome.message}' if explains else ''} [{outcome.code}]"
+    what = f" -> {outcome.annotation}" if outcome.annotation else " skipped"
+    if outcome.parameter:
+        typed = f"({outcome.parameter}: {outcome.annotation})"
+        what = typed if outcome.annotation else f"({outcome.parameter}) skipped"
+    return f"{outcome.symbol}{what}{f': {outcome.message}' if explains else ''} [{outcome.code}]"
 
 
 def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
@@ -50,17 +54,23 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
             "No Python files found. Check the paths, .gitignore and the exclude patterns.", file=out
         )
         return
-    added = len(results.edits)
+    added = sum(each.parameter is None for each in results.edits)
     verb = "Would add" if settings.check or settings.diff else "Added"
     files = f"{results.changed_files:,} of {count(results.files, 'file')}"
-    print(f"{verb} {count(added, 'return annotation')} in {files}.", file=out)
+    what = count(added, "return annotation")
+    if settings.params or settings.from_stubs:
+        what += f" and {count(len(results.edits) - added, 'parameter annotation')}"
+    print(f"{verb} {what} in {files}.", file=out)
     if total := results.functions:
         before, after = results.annotated_before, results.annotated_before + added
         counts = f"{before:,} -> {after:,} of {count(total, 'function')}"
         print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({counts}).", file=out)
-    if skips := results.skips:
+    for noun in ("function", "parameter"):
+        skips = [each for each in results.skips if bool(each.parameter) == (noun == "parameter")]
+        if not skips:
+            continue
         hint = "" if settings.explain else " (--explain lists them)"
-        print(f"Skipped {count(len(skips), 'function')}{hint}:", file=out)
+        print(f"Skipped {count(len(skips), noun)}{hint}:", file=out)
         for code, number in Counter(each.code for each in skips).most_common():
             print(f"{number:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
     if results.failures:
@@ -72,9 +82,11 @@ def _as_json(results: Results, settings: Settings) -> dict[str, object]:
         return {"path": shown(path), "line": line, "code": code, "message": message}
 
     def entry(each: Outcome) -> dict[str, object]:
-        return {"symbol": each.symbol, **place(each.path, each.line, each.code, each.message)}
+        named = {"symbol": each.symbol} | ({"parameter": each.parameter} if each.parameter else {})
+        return {**named, **place(each.path, each.line, each.code, each.message)}
 
     edits = results.edits
+    added = sum(each.parameter is None for each in edits)
     document: dict[str, object] = {
         "edits": [{**entry(each), "annotation": each.annotation} for each in edits],
         "skips": [entry(each) for each in results.skips],
@@ -83,9 +95,10 @@ def _as_json(results: Results, settings: Settings) -> dict[str, object]:
             "files": results.files,
             "files_changed": results.changed_files,
             "functions": results.functions,
-            "added": len(edits),
+            "added": added,
+            "parameters_added": len(edits) - added,
             "annotated_before": results.annotated_before,
-            "annotated_after": results.annotated_before + len(edits),
+            "annotated_after": results.annotated_before + added,
             "skipped": dict(Counter(each.code for each in results.skips).most_common()),
         },
     }

@@ -18,6 +18,7 @@ class Project:
     start: Path  # The folder of the first path given, whose settings hold for the whole run.
     targets: list[Path] = field(default_factory=list)
     neighbours: list[Path] = field(default_factory=list)  # Read for context, and never changed.
+    given: list[Path] = field(default_factory=list)
 
 
 def find_projects(
@@ -35,6 +36,7 @@ def find_projects(
         if not is_folder and path.suffix not in ("", ".py", ".pyw"):
             failures.append(Failure(path, "not-python", "not a Python source file"))
             continue
+        project.given.append(path)
         by_flag = [Patterns.from_paths(base, excludes, Path.cwd()) for base in (root, Path.cwd())]
         for file in python_files(path, failures) if is_folder else [path]:
             real = _real(file)

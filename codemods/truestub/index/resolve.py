@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +72,13 @@ class Index:
         self._found: dict[tuple[str, Path | None], Module | None] = {}
         self._bases: dict[Module | None, Path] = {}
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
+
+    def with_texts(self, texts: Mapping[Path, bytes]) -> Index:
+        """The index that takes this one's place once these files have new contents."""
+        self.survey.texts.update(texts)
+        successor = Index(self.layout, self.survey, self.target, self.targets)
+        successor._modules = {path: m for path, m in self._modules.items() if path not in texts}
+        return successor
 
     def load(self, location: Location) -> Module | InputError:
         path = location.path

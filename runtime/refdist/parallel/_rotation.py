@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_legacy_batchedtensor
 from torch.autograd import forward_ad
 
 from .._arguments import readable
@@ -23,7 +24,7 @@ def rotated(x: Tensor, cos: Tensor, sin: Tensor, rows: Tensor, neighbours: bool)
     is_plain = all(type(each) in (Tensor, torch.nn.Parameter) and each.is_cpu for each in tensors)
     is_traced = torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active()
     is_traced = is_traced or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack() > 0  # type: ignore[attr-defined,no-untyped-call]
-    is_traced = is_traced or torch._C._functorch.is_legacy_batchedtensor(x)
+    is_traced = is_traced or is_legacy_batchedtensor(x)
     if is_traced or not is_plain or _is_varied(cos) or _is_varied(sin) or not _core():
         wide = x.to(cos.dtype)
         first, second = _pairs(wide, neighbours)
@@ -36,7 +37,7 @@ def rotated(x: Tensor, cos: Tensor, sin: Tensor, rows: Tensor, neighbours: bool)
 
 
 def _is_varied(table: Tensor) -> bool:
-    return table.requires_grad or forward_ad.unpack_dual(table).tangent is not None
+    return table.requires_grad or forward_ad.unpack_dual(table).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def _pairs(x: Tensor, neighbours: bool) -> tuple[Tensor, Tensor]:

@@ -3,32 +3,43 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from truestub.annotate.outcomes import Reason
-from truestub.editing.header import Header
+from truestub.editing.header import find_header
 from truestub.index.scopes import Function, Module
 
-_RETURN_RULES = rb"noqa:[\w\s,]*\bANN(?:2\d{0,2})?\b"
-_OPT_OUT = re.compile(
-    rb"(?im)#\s*(?:truestub:\s*skip\b|%s|noqa(?![:\w])|type:\s*ignore\[[^\]]*no-untyped-def)"
-    % _RETURN_RULES
-)
-_FILE_OPT_OUT = re.compile(rb"#\s*(?:ruff|flake8):\s*%s" % _RETURN_RULES)
-_TYPE_COMMENT = re.compile(rb"#\s*type:(?!\s*ignore)")
+_RULES = rb"noqa:[\w\s,]*\bANN(?:%s\d{0,2})?\b"  # ANN2xx is for results, ANN0xx for parameters.
+_OPT_OUT = rb"(?im)#\s*(?:truestub:\s*skip\b|%s|noqa(?![:\w])|type:\s*ignore\[[^\]]*no-untyped-def)"
+_FILE_OPT_OUT = rb"#\s*(?:ruff|flake8):\s*%s"
+TYPE_COMMENT = re.compile(rb"#\s*type:(?!\s*ignore)")
 
 
-def file_opts_out(module: Module) -> Reason | None:
-    if _FILE_OPT_OUT.search(module.source.data):
-        return Reason("opted-out", "the file turns off the rule for missing return annotations")
-    return None
+@lru_cache(maxsize=4)
+def _file_opts_out(module: Module, rules: bytes) -> bool:
+    return bool(re.search(_FILE_OPT_OUT % rules, module.source.data))
 
 
-def comment_objects(function: Function, header: Header) -> Reason | None:
+def opts_out(function: Function, for_parameters: bool = False) -> Reason | None:
     source, node = function.module.source, function.node
+    rules = _RULES % (b"0" if for_parameters else b"2")
+    if _file_opts_out(function.module, rules):
+        return Reason("opted-out", "the file turns off the rule for such missing annotations")
     first = min(each.lineno for each in (node, *node.decorator_list))
-    end = source.line_start(source.line_at(header.colon) + 1)
-    if _OPT_OUT.search(source.data, source.line_start(first), end):
+    end = source.line_start(source.line_at(find_header(source, node).colon) + 1)
+    if re.compile(_OPT_OUT % rules).search(source.data, source.line_start(first), end):
         return Reason("opted-out", "a comment on its signature opts out")
-    if _TYPE_COMMENT.search(source.data, header.start, source.start(node.body[0])):
-        return Reason("type-comment", "a type comment already gives its signature")
     return None
+
+
+def has_type_comment(function: Function) -> bool:
+    source, node = function.module.source, function.node
+    if not TYPE_COMMENT.search(source.data, source.start(node), source.end(node)):
+        return False  # Spares the parsing of its body.
+    return bool(TYPE_COMMENT.search(source.data, source.start(node), source.start(node.body[0])))
+
+
+def comment_objects(function: Function, for_parameters: bool = False) -> Reason | None:
+    if not (reason := opts_out(function, for_parameters)) and has_type_comment(function):
+        return Reason("type-comment", "a type comment already gives its signature")
+    return reason

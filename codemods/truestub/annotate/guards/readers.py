@@ -35,6 +35,7 @@ _HARMLESS = (
 _READS = re.compile(
     rb"__annotations__|__annotate__|get_type_hints|get_annotations|return_annotation"
 )
+_READS_PARAMETERS = re.compile(_READS.pattern + rb"|\.annotations?\b")
 _VISITS_METHODS = re.compile(
     rb"""return_annotation|["']return["']|callable\(|isfunction|FunctionType|getmembers|vars\("""
 )
@@ -47,7 +48,10 @@ _READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
 
 
 class Readers:
-    def __init__(self, hierarchy: Hierarchy, settings: Settings) -> None:
+    def __init__(
+        self, hierarchy: Hierarchy, settings: Settings, of_parameters: bool = False
+    ) -> None:
+        self._pattern = _READS_PARAMETERS if of_parameters else _READS
         self._hierarchy = hierarchy
         self._index = hierarchy.index
         self._settings = settings
@@ -81,7 +85,7 @@ class Readers:
         if self._configured(names, _callee(node), (*self._settings.runtime_decorators, *_CHECKERS)):
             return True
         if isinstance(symbol, Function | Class) and symbol.module.origin is Origin.PROJECT:
-            return _reads_methods(symbol)
+            return self._reads_methods(symbol)
         return False
 
     def _class_hook(self, cls: Class) -> Class | Function | None:
@@ -95,8 +99,15 @@ class Readers:
                     )
                     hooks += (self._index.resolve(each.parent, k.value) for k in each.node.keywords)
             found = (hook for hook in hooks if isinstance(hook, Class | Function))
-            self._hooks[cls] = next(filter(_reads_methods, found), None)
+            self._hooks[cls] = next(filter(self._reads_methods, found), None)
         return self._hooks[cls]
+
+    def _reads_methods(self, definition: Class | Function) -> bool:
+        text = _text(definition)
+        is_visiting = _VISITS_METHODS.search(text) or (
+            self._pattern is _READS_PARAMETERS and b"__init__" in text and b"signature(" in text
+        )
+        return bool(self._pattern.search(text) and is_visiting)
 
     def _names(self, scope: Scope, node: ast.expr, symbol: Symbol | None) -> set[str]:
         return {self._index.written_name(scope, node), full_name(symbol)}
@@ -181,7 +192,7 @@ class Readers:
 
     def _body_reads(self, definition: Class | Function, hops: int) -> bool:
         """Whether it reads annotations, or hands one of its parameters to something that does."""
-        if _READS.search(_text(definition)):
+        if self._pattern.search(_text(definition)):
             return True
         if hops >= _MAX_HOPS:
             return False
@@ -191,7 +202,7 @@ class Readers:
             homes = (each for each in enclosing(scope) if isinstance(each, Function))
             given = {arg.arg for home in homes for arg in parameters(home.node)} - {"self", "cls"}
             for node in own_nodes(scope.node.body):
-                if _stores(node, given) and _READS.search(scope.module.source.data):
+                if _stores(node, given) and self._pattern.search(scope.module.source.data):
                     return True  # A registry, in a module that reads annotations.
                 if isinstance(node, ast.Call) and not given.isdisjoint(
                     map(dotted, _arguments(node))
@@ -302,11 +313,6 @@ def _origins(variable: Variable) -> Iterator[tuple[Scope, ast.expr]]:
 
 def _text(definition: Class | Function) -> bytes:
     return definition.module.source.segment(definition.node)
-
-
-def _reads_methods(definition: Class | Function) -> bool:
-    text = _text(definition)
-    return bool(_READS.search(text) and _VISITS_METHODS.search(text))
 
 
 def _matches(names: set[str], patterns: Sequence[str]) -> bool:

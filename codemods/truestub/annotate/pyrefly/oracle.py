@@ -7,7 +7,7 @@ sees only annotations: the authors', and those that earlier passes decided.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,7 +38,10 @@ class _Probe:
 
 
 class PyreflyOracle:
-    def __init__(self, annotations: Annotations, folder: Path, jobs: int) -> None:
+    def __init__(
+        self, annotations: Annotations, folder: Path, jobs: int, unsaved: Iterable[Module] = ()
+    ) -> None:
+        """`unsaved` are the modules whose text is not that of their files."""
         self._annotations = annotations
         self._layout = layout = annotations.index.layout
         self._folder = folder
@@ -49,7 +52,7 @@ class PyreflyOracle:
         self._probes: dict[ast.expr, _Probe] = {}
         self._unknown: list[_Probe] = []
         self._staleness = Staleness()
-        self._outdated: set[Module] = set()
+        self._outdated = {each for each in unsaved if each.path.is_relative_to(self._top)}
 
     def ask(self, scope: Scope, node: ast.expr) -> Type | None:
         # Outside a function, a probe would spoil special forms such as `T = TypeVar("T")`.

@@ -13,17 +13,26 @@ from truestub.source import Source
 _Import = tuple[object, ...]
 
 
-def prove(old: Source, old_tree: ast.Module, new: Source, annotations: int) -> None:
-    """Raise `InputError` unless `new` is `old` with that many more return annotations."""
+def prove(
+    old: Source, old_tree: ast.Module, new: Source, annotations: int, declared: Sequence[str] = ()
+) -> None:
+    """Raise `InputError` unless `new` is `old` with that many more annotations, and `declared`."""
     try:
         new_tree = new.parse()
     except InputError as error:
         problem: str | None = f"does not parse ({error.failure.message})"
     else:
+        for wanted in (ast.dump(node) for text in declared for node in ast.parse(text).body):
+            twin = next((node for node in new_tree.body if _is_like(node, wanted)), None)
+            new_tree.body = [node for node in new_tree.body if node is not twin]
         problem = _Comparison(old, new).problem(old_tree, new_tree, annotations)
     if problem:
         message = f"the rewritten file {problem}, so it was not written; please report this bug"
         raise InputError(old.path, "unproven-rewrite", message)
+
+
+def _is_like(node: ast.stmt, dump: str) -> bool:
+    return isinstance(node, ast.Assign | ast.If) and ast.dump(node) == dump
 
 
 class _Comparison:
@@ -85,6 +94,9 @@ class _Comparison:
             ):
                 self._added += new.returns is not None
                 fields.remove("returns")
+        elif isinstance(old, ast.arg) and isinstance(new, ast.arg) and not old.annotation:
+            self._added += new.annotation is not None
+            fields.remove("annotation")
         return all(
             self._same(getattr(old, name, None), getattr(new, name, None)) for name in fields
         )

@@ -53,12 +53,25 @@ def wrap(
     return [head + on_def, *middle, *_returns(")", annotation, comment, layout, is_bare=False)]
 
 
+def exploded(parameters: str) -> list[str] | None:
+    """One line for each parameter."""
+    try:
+        function = cst.ensure_type(
+            cst.parse_statement(f"def f({parameters}): ..."), cst.FunctionDef
+        )
+    except cst.ParserSyntaxError:
+        return None
+    return [f"{each}," for each in _parameters(function.params)]
+
+
 def split_returns(annotation: str, comment: str, layout: Layout) -> list[str]:
     """The lines for the closing `)` of a header that is already wrapped."""
     return _returns(")", annotation, comment, layout, is_bare=False)
 
 
 def _returns(head: str, annotation: str, comment: str, layout: Layout, is_bare: bool) -> list[str]:
+    if not annotation:
+        return [f"{head}:{comment}"]
     whole = f"{head} -> {annotation}:{comment}"
     node = cst.parse_expression(annotation)
     inner = layout.indent + annotation

@@ -24,6 +24,14 @@ ABC_NAMES = {
     *("KeysView", "Mapping", "MutableMapping", "MutableSequence", "MutableSet", "Reversible"),
     *("Sequence", "Sized", "ValuesView"),
 }
+# The version from which `typing` has them. Before it, they come from `typing_extensions`.
+_SINCE = {
+    "Annotated": (3, 9),
+    **dict.fromkeys(("Concatenate", "ParamSpec", "TypeAlias", "TypeGuard"), (3, 10)),
+    **dict.fromkeys(("LiteralString", "Never", "NotRequired", "Required", "Self"), (3, 11)),
+    **dict.fromkeys(("TypeVarTuple", "Unpack"), (3, 11)),
+    **dict.fromkeys(("ReadOnly", "TypeIs"), (3, 13)),
+}
 
 
 class UnnameableError(Exception):
@@ -65,11 +73,11 @@ class Names:
         index = self._index
         if is_same(index.lookup(place.parent, symbol.name), symbol):
             is_builtin = symbol.module.name == "builtins"
-            return Reference(symbol.name, is_builtin or self._is_live(symbol.name, place))
+            return Reference(symbol.name, is_builtin or self.is_live(symbol.name, place))
         for name, binding in self._imports(place):
             if binding.imported and binding.imported.name == symbol.name:
                 if is_same(index.lookup(place.parent, name), symbol):
-                    return Reference(name, self._is_live(name, place))
+                    return Reference(name, self.is_live(name, place))
         paths = import_paths(index, symbol, self._module) if home is symbol.module else []
         if not paths or symbol.module is self._module:
             raise UnnameableError(f"`{symbol.name}` has no name that resolves here")
@@ -88,7 +96,7 @@ class Names:
         homes = ["typing", "typing_extensions"]
         if name in ABC_NAMES and (self._target >= (3, 9) or self._module.defers_annotations):
             homes.insert(0, "collections.abc")
-        if name == "Self" and self._target < (3, 11):
+        if self._target < _SINCE.get(name, self._target):
             homes = ["typing_extensions"]
         for bound, binding in self._imports(place):
             imported = binding.imported
@@ -97,9 +105,9 @@ class Names:
                     is_old = imported.module not in homes  # Not subscriptable on this target.
                     if (
                         full_name(self._index.lookup(place.parent, bound)) == f"typing.{name}"
-                        or name == "Self"
+                        or name in _SINCE
                     ):
-                        return Reference(bound, self._is_live(bound, place) and not is_old)
+                        return Reference(bound, self.is_live(bound, place) and not is_old)
         if found := self._through_module(homes[:-1] or homes, name, place, True):
             return found
         uses_typing = any(
@@ -111,6 +119,21 @@ class Names:
         home = "typing" if uses_typing and "typing" in homes else homes[0]
         is_guarded = home == "typing_extensions"
         return self._add(Need(home, name, is_guarded), home, place)
+
+    def unseen(self, module: str, name: str, place: Function) -> Reference:
+        """A name from a module that cannot be read, so that only a checker can vouch for it."""
+        for bound, binding in self._imports(place):
+            if binding.imported == (module, name, 0):
+                return Reference(bound, False)
+        return self._add(Need(module, name, True), module, place)
+
+    def can_declare(self, name: str, place: Function) -> bool:
+        """Claim a new name at the top level of the file, unless it means something already."""
+        need = Need("", name, True)
+        is_used = any(self._module.source.occurrences(name))
+        if is_free := not is_used and self._is_free(need, place):
+            self._claimed[name] = ""
+        return is_free
 
     def _imports(self, place: Function) -> Iterator[tuple[str, Binding]]:
         """The imports in sight that no other binding of their name hides."""
@@ -125,7 +148,7 @@ class Names:
         found = (each.names.bindings.get(name) for each in visible_scopes(scope))
         return next(filter(None, found), [])
 
-    def _is_live(self, name: str, place: Function) -> bool:
+    def is_live(self, name: str, place: Function) -> bool:
         """Whether the name is certain to be bound, and to one thing, by the time the `def` runs."""
         bindings, line = self._bindings(name, place.parent), place.node.lineno
         if len({(each.kind, each.imported) for each in bindings}) != 1:
@@ -151,7 +174,7 @@ class Names:
                     and len({each.imported for each in self._bindings(bound, place.parent)}) == 1
                 ):
                     text = f"{prefix}.{name}"
-                    is_live = self._is_live(bound, place) and (
+                    is_live = self.is_live(bound, place) and (
                         self._is_evaluated_earlier(text, place)
                         or (
                             (is_plain or self._is_outside(path))

@@ -6,6 +6,7 @@ import ast
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.spell.names import ABC_NAMES, Names, Reference, UnnameableError
@@ -45,19 +46,30 @@ _ALIAS_OF = {target: alias for alias, target in TYPING_ALIASES.items()}
 _SUBSCRIPTABLE = {"collections", "contextlib", "os", "queue", "re", "subprocess"}
 
 
+class Declaration(NamedTuple):
+    """A top-level statement that annotations need."""
+
+    name: str
+    text: str
+    is_guarded: bool
+    is_last: bool = False  # At the end of the file, and not ahead of its first use.
+
+
 @dataclass(frozen=True)
 class Spelling:
     text: str
     needs: frozenset[Need] = frozenset()
     is_live: bool = True
     guard: str | None = None  # The test for a new block of guarded imports.
+    declarations: tuple[Declaration, ...] = ()
 
 
 @dataclass
-class _Draft:
+class Sketch:
     place: Function
     needs: set[Need] = field(default_factory=set)
     is_live: bool = True
+    declarations: list[Declaration] = field(default_factory=list)
 
     def use(self, reference: Reference) -> str:
         self.is_live &= reference.is_live
@@ -70,9 +82,9 @@ class Speller:
     def __init__(self, hierarchy: Hierarchy, module: Module, target: Version, defers: bool) -> None:
         self._hierarchy = hierarchy
         self._module = module
-        self._target = target
+        self.target = target
         self._defers = defers
-        self._names = Names(hierarchy.index, module, target)
+        self.names = Names(hierarchy.index, module, target)
         self._data = module.source.data
 
     def spell(self, type_: Type, place: Function, is_capped: bool) -> Spelling | Reason:
@@ -83,43 +95,51 @@ class Speller:
         widest = max((len(each.members) + (each is not type_) for each in unions), default=0)
         if is_capped and (widest > MAX_UNION_MEMBERS or len(parts) > MAX_PARTS):
             return _TOO_BIG
-        draft = _Draft(place)
+        sketch = Sketch(place)
         try:
-            text = self._write(type_, draft)
-            guard = self._guard(draft)
+            text = self._write(type_, sketch)
         except UnnameableError as error:
             return Reason("unnameable", str(error))
-        if is_capped and len(text) > MAX_CHARACTERS:
-            return _TOO_BIG
-        if not draft.is_live and not self._defers:
+        return _TOO_BIG if is_capped and len(text) > MAX_CHARACTERS else self.finish(text, sketch)
+
+    def finish(self, text: str, sketch: Sketch) -> Spelling | Reason:
+        try:
+            guard = self._guard(sketch)
+        except UnnameableError as error:
+            return Reason("unnameable", str(error))
+        if not sketch.is_live and not self._defers:
             if "\\" in text or ("'" in text and '"' in text):
                 return Reason("unnameable", "its type cannot be written inside quotes")
-            other = "'" if self._quote == '"' else '"'
-            quote = other if self._quote in text else self._quote
+            other = "'" if self.quote == '"' else '"'
+            quote = other if self.quote in text else self.quote
             text = f"{quote}{text}{quote}"
-        return Spelling(text, frozenset(draft.needs), draft.is_live, guard)
+        return Spelling(
+            text, frozenset(sketch.needs), sketch.is_live, guard, tuple(sketch.declarations)
+        )
 
-    def _guard(self, draft: _Draft) -> str | None:
-        if not any(need.is_guarded for need in draft.needs) or find_guard(self._module):
+    def _guard(self, sketch: Sketch) -> str | None:
+        is_needed = any(each.is_guarded for each in sketch.needs)
+        is_needed |= any(each.is_guarded for each in sketch.declarations)
+        if not is_needed or find_guard(self._module):
             return None
         # The block follows the file's first imports, so only those can be relied on.
         anchor = Function(self._module.functions[0].node, self._module)
-        reference = self._names.typing("TYPE_CHECKING", anchor)
+        reference = self.names.typing("TYPE_CHECKING", anchor)
         bindings = self._module.names.bindings.get(reference.text.partition(".")[0], ())
         leading = leading_imports(self._module)
         if not reference.need and not any(each.node in leading for each in bindings):
-            reference = self._names.add_module(Need("typing", None), "TYPE_CHECKING", anchor)
-        return draft.use(reference._replace(is_live=True))
+            reference = self.names.add_module(Need("typing", None), "TYPE_CHECKING", anchor)
+        return sketch.use(reference._replace(is_live=True))
 
     @cached_property
-    def _quote(self) -> str:
+    def quote(self) -> str:
         doubles = self._data.count(b'"') - 3 * self._data.count(b'"""')
         singles = len(re.findall(rb"[ (\[=]'", self._data)) * 2
         return "'" if singles > doubles else '"'
 
-    def _write(self, type_: Type, draft: _Draft) -> str:
+    def _write(self, type_: Type, sketch: Sketch) -> str:
         def typing(name: str) -> str:
-            return draft.use(self._names.typing(name, draft.place))
+            return sketch.use(self.names.typing(name, sketch.place))
 
         match type_:
             case Special.NONE:
@@ -131,41 +151,43 @@ class Speller:
             case SelfType():
                 return typing("Self")
             case Union(members):
-                return self._union(members, draft)
+                return self._union(members, sketch)
             case Literal():
-                return self._literals([type_], draft)
+                return self._literals([type_], sketch)
             case Instance(cls, args):
-                return self._generic(cls, [self._write(arg, draft) for arg in args], draft)
+                return self._generic(cls, [self._write(arg, sketch) for arg in args], sketch)
             case FixedTuple(items):
-                written = [self._write(item, draft) for item in items] or ["()"]
-                return self._subscript(self._builtin("tuple"), written, draft)
+                written = [self._write(item, sketch) for item in items] or ["()"]
+                return self._subscript(self._builtin("tuple"), written, sketch)
             case ClassOf(instance):
-                return self._subscript(self._builtin("type"), [self._write(instance, draft)], draft)
+                return self._subscript(
+                    self._builtin("type"), [self._write(instance, sketch)], sketch
+                )
             case Signature(params, result):
                 if isinstance(params, tuple):
-                    first = f"[{', '.join(self._write(param, draft) for param in params)}]"
+                    first = f"[{', '.join(self._write(param, sketch) for param in params)}]"
                 else:
-                    first = self._write(params, draft) if params else "..."
-                    draft.is_live &= not params or self._target >= (3, 10)
-                return f"{typing('Callable')}[{first}, {self._write(result, draft)}]"
+                    first = self._write(params, sketch) if params else "..."
+                    sketch.is_live &= not params or self.target >= (3, 10)
+                return f"{typing('Callable')}[{first}, {self._write(result, sketch)}]"
             case TypeVariable(symbol):
-                return self._symbol(symbol, draft)
+                return self._symbol(symbol, sketch)
             case Named():
-                return self._alias(type_, draft)
+                return self._alias(type_, sketch)
         raise UnnameableError("its type has no spelling")
 
     def _builtin(self, name: str) -> Class:
         return self._hierarchy.annotations.instance(name).cls
 
-    def _symbol(self, symbol: Nameable, draft: _Draft) -> str:
-        return draft.use(self._names.symbol(symbol, draft.place))
+    def _symbol(self, symbol: Nameable, sketch: Sketch) -> str:
+        return sketch.use(self.names.symbol(symbol, sketch.place))
 
-    def _alias(self, alias: Named, draft: _Draft) -> str:
+    def _alias(self, alias: Named, sketch: Sketch) -> str:
         """Another file's alias is imported if it is public and saves more than a word."""
         if alias.is_new_type:
-            return self._symbol(alias.symbol, draft)
+            return self._symbol(alias.symbol, sketch)
         try:
-            reference = self._names.symbol(alias.symbol, draft.place)
+            reference = self.names.symbol(alias.symbol, sketch.place)
         except UnnameableError:
             reference = None
         is_public = (
@@ -174,34 +196,34 @@ class Speller:
         )
         is_worthy = is_public and len(list(walk(expand(alias)))) > 1
         if reference and (not reference.need or is_worthy or first_unknown(alias.target)):
-            return draft.use(reference)
-        return self._write(alias.target, draft)
+            return sketch.use(reference)
+        return self._write(alias.target, sketch)
 
-    def _generic(self, cls: Class, args: list[str], draft: _Draft) -> str:
+    def _generic(self, cls: Class, args: list[str], sketch: Sketch) -> str:
         if cls.module.name == "typing":
-            head = draft.use(self._names.typing(cls.name, draft.place))
-            draft.is_live &= cls.name in ABC_NAMES or not cls.name.startswith("_")
+            head = sketch.use(self.names.typing(cls.name, sketch.place))
+            sketch.is_live &= cls.name in ABC_NAMES or not cls.name.startswith("_")
             return f"{head}[{', '.join(args)}]" if args else head
         if not args:
-            return self._symbol(cls, draft)
+            return self._symbol(cls, sketch)
         return self._subscript(
-            cls, [*args, "..."] if cls.fullname == "builtins.tuple" else args, draft
+            cls, [*args, "..."] if cls.fullname == "builtins.tuple" else args, sketch
         )
 
-    def _subscript(self, cls: Class, args: list[str], draft: _Draft) -> str:
+    def _subscript(self, cls: Class, args: list[str], sketch: Sketch) -> str:
         alias = _ALIAS_OF.get(cls.fullname)
         if alias and self._prefers_alias(alias, cls.name):
-            head = draft.use(self._names.typing(alias, draft.place))
+            head = sketch.use(self.names.typing(alias, sketch.place))
         else:
-            head = self._symbol(cls, draft)
-            draft.is_live &= self._is_subscriptable(cls) and len(args) >= len(
+            head = self._symbol(cls, sketch)
+            sketch.is_live &= self._is_subscriptable(cls) and len(args) >= len(
                 self._hierarchy.header(cls).params
             )
         return f"{head}[{', '.join(args)}]"
 
     def _prefers_alias(self, alias: str, name: str) -> bool:
         """`List[int]` where the target needs it, or where the file writes it so."""
-        if self._target < (3, 9) and not self._defers:
+        if self.target < (3, 9) and not self._defers:
             return True
         if alias != name and self._writes(f"{name}["):
             return False
@@ -231,27 +253,27 @@ class Speller:
     def _is_subscriptable(self, cls: Class) -> bool:
         if cls.module.origin is Origin.STDLIB:
             is_listed = cls.fullname in _ALIAS_OF or cls.module.name in _SUBSCRIPTABLE
-            return self._target >= (3, 9) and (is_listed or cls.fullname == "builtins.frozenset")
+            return self.target >= (3, 9) and (is_listed or cls.fullname == "builtins.frozenset")
         bases = (base.value for base in cls.node.bases if isinstance(base, ast.Subscript))
         is_generic = any(ast.unparse(base).endswith(("Generic", "Protocol")) for base in bases)
         return is_generic and self._is_runtime_class(cls)
 
-    def _union(self, members: tuple[Type, ...], draft: _Draft) -> str:
+    def _union(self, members: tuple[Type, ...], sketch: Sketch) -> str:
         literals = [each for each in members if isinstance(each, Literal)]
         others = [each for each in members if not isinstance(each, Literal) and each is not NONE]
-        written = [self._literals(literals, draft)] if literals else []
-        written += dict.fromkeys(self._write(each, draft) for each in others)
+        written = [self._literals(literals, sketch)] if literals else []
+        written += dict.fromkeys(self._write(each, sketch) for each in others)
         is_optional = NONE in members
         if len(written) == 1 and not is_optional:
             return written[0]
-        has_pipe = self._target >= (3, 10) or self._defers
+        has_pipe = self.target >= (3, 10) or self._defers
         is_old_style = self._writes("Optional[") or self._writes("Union[")
         if has_pipe and (not is_old_style or "|" in self._annotation_text):
-            draft.is_live &= all(map(self._supports_pipe, others))
+            sketch.is_live &= all(map(self._supports_pipe, others))
             return " | ".join(written + ["None"] * is_optional)
         if len(written) == 1:
-            return f"{draft.use(self._names.typing('Optional', draft.place))}[{written[0]}]"
-        head = draft.use(self._names.typing("Union", draft.place))
+            return f"{sketch.use(self.names.typing('Optional', sketch.place))}[{written[0]}]"
+        head = sketch.use(self.names.typing("Union", sketch.place))
         return f"{head}[{', '.join(written + ['None'] * is_optional)}]"
 
     def _supports_pipe(self, type_: Type) -> bool:
@@ -285,13 +307,13 @@ class Speller:
         pattern = rb"(?m)^class %s\b" % re.escape(cls.name.encode())
         return bool(path and re.search(pattern, path.read_bytes()))
 
-    def _literals(self, literals: list[Literal], draft: _Draft) -> str:
+    def _literals(self, literals: list[Literal], sketch: Sketch) -> str:
         values = []
         for literal in literals:
             if literal.base.cls.module.name != "builtins":
-                values.append(f"{self._symbol(literal.base.cls, draft)}.{literal.text}")
-            elif self._quote == '"' and '"' not in literal.text and "\\" not in literal.text:
+                values.append(f"{self._symbol(literal.base.cls, sketch)}.{literal.text}")
+            elif self.quote == '"' and '"' not in literal.text and "\\" not in literal.text:
                 values.append(literal.text.replace("'", '"'))
             else:
                 values.append(literal.text)
-        return f"{draft.use(self._names.typing('Literal', draft.place))}[{', '.join(values)}]"
+        return f"{sketch.use(self.names.typing('Literal', sketch.place))}[{', '.join(values)}]"

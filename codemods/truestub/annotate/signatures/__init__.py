@@ -1,0 +1,1 @@
+"""Annotations beyond inferred results: parameters, decorators, type comments and stubs."""

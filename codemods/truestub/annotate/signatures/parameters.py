@@ -1,0 +1,184 @@
+"""Decide each bare parameter's type from evidence, and hold that against its uses and callers."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from truestub.annotate.drafts import Draft
+from truestub.annotate.guards.comments import comment_objects
+from truestub.annotate.infer.solver import Solver, Verdict
+from truestub.annotate.outcomes import Reason
+from truestub.annotate.rewrite.files import Edit
+from truestub.annotate.signatures.callers import Callers, WordIndex, is_private
+from truestub.annotate.signatures.clearance import objection, own_parameters
+from truestub.annotate.signatures.evidence import Evidence, is_definite
+from truestub.annotate.signatures.uses import Uses, uses_in
+from truestub.annotate.spell.speller import Spelling
+from truestub.index.resolve import definitions
+from truestub.index.scopes import Function, Module
+from truestub.index.syntax import default_of
+from truestub.index.types import (
+    NONE,
+    ClassOf,
+    Signature,
+    Type,
+    Unknown,
+    alternatives,
+    first_unknown,
+    is_instance_of,
+    union,
+    walk,
+    without,
+)
+
+_NO_EVIDENCE = Verdict(Unknown("no default, caller, override or use gives its type", "no-evidence"))
+_SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
+
+
+class Stage:
+    def __init__(self, draft: Draft, sites: WordIndex) -> None:
+        self._draft, self._hierarchy, self._tidy = draft, draft.hierarchy, draft.tidy
+        self._evaluator = Solver(draft.tidy, draft.traits, draft.relatives, {}, None).evaluator
+        self._evidence = Evidence(draft, self._evaluator)
+        self._callers = Callers(draft, self._evaluator, sites)
+
+    def annotate(self, draft: Draft, module: Module) -> None:
+        plan = draft.plan(module)
+        for function in module.functions:
+            bare = [each for each in own_parameters(draft, function) if each.annotation is None]
+            refusal = comment_objects(function, True) if bare else None
+            if bare and draft.traits.is_overloaded(function):
+                refusal = Reason("overload", "its overloads decide its types")
+            uses = uses_in(function) if bare and not refusal else {}
+            for arg in bare:
+                verdict = _NO_EVIDENCE if refusal else self._decide(function, arg, uses[arg.arg])
+                spelling = refusal or self._spell(function, verdict)
+                if isinstance(spelling, Reason):
+                    plan.skip(function, spelling, arg.arg)
+                else:
+                    plan.add(
+                        Edit(function, spelling, arg.arg), Reason(verdict.code, verdict.reason)
+                    )
+
+    def _spell(self, function: Function, verdict: Verdict) -> Spelling | Reason:
+        if unknown := first_unknown(verdict.type):
+            return Reason(unknown.code, unknown.detail)
+        speller, is_capped = self._draft.speller(function.module), verdict.code != "inherited"
+        return objection(self._draft, function) or speller.spell(verdict.type, function, is_capped)
+
+    def _decide(self, function: Function, arg: ast.arg, uses: Uses) -> Verdict:
+        node = default_of(function.node, arg)
+        default = self._evaluator.own(function.parent, node) if node else None
+        if verdict := self._evidence.prescribed(function, arg, uses):
+            if default is NONE:
+                return verdict._replace(type=self._tidy.collapse(union((verdict.type, NONE))))
+            if default and is_definite(default) and not self._hierarchy.fits(default, verdict.type):
+                return _conflict("its default value does not fit the type that is prescribed")
+            return verdict
+        is_variadic = arg in (function.node.args.vararg, function.node.args.kwarg)
+        if is_variadic or len(definitions(function)) > 1 + self._draft.traits(function).is_accessor:
+            return _NO_EVIDENCE
+        verdict = self._evidence.passed_on(function, arg, uses)
+        verdict = verdict or self._evidence.by_use(function, uses)
+        verdict = verdict or self._from_callers(function, arg, default)
+        verdict = verdict or self._evidence.by_default(function, arg, default)
+        if verdict is None or first_unknown(verdict.type):
+            return verdict or _NO_EVIDENCE
+        if (
+            default
+            and not is_definite(default)
+            and not isinstance(node, ast.Tuple | ast.List | ast.Dict)
+        ):
+            return _conflict("the type of its default value is unknown")
+        type_ = self._widened(function, arg, verdict.type, default, uses)
+        problem = next(self._objections(function, type_, uses, verdict.code), None)
+        return _conflict(problem) if problem else verdict._replace(type=type_)
+
+    def _from_callers(
+        self, function: Function, arg: ast.arg, default: Type | None
+    ) -> Verdict | None:
+        relatives, traits = self._draft.relatives, self._draft.traits(function)
+        is_plain = len(function.node.decorator_list) == (traits.is_static or traits.takes_class)
+        if not is_private(function) or not is_plain or traits.is_placeholder:
+            return None
+        has_unknown_base = function.owner and any(
+            self._hierarchy.header(each).has_unknown_base
+            for each in self._hierarchy.mro(function.owner)
+        )
+        if (
+            has_unknown_base
+            or relatives.overridden(function)
+            or relatives.overriders(function).members
+        ):
+            return None
+        calls = self._callers(function)
+        if not calls.are_all or not calls.passed[arg.arg]:
+            return None
+        values = [
+            self._evidence.general(each)
+            for each in (*calls.passed[arg.arg], *filter(None, [default]))
+        ]
+        if not all(map(is_definite, values)) or (type_ := self._tidy.join(values)) is NONE:
+            return None
+        # Classes and functions are mostly passed generically, and a tuple for any sequence.
+        if any(isinstance(part, ClassOf | Signature) for part in walk(type_)):
+            return None
+        if any(is_instance_of(each, "tuple") for each in alternatives(type_)):
+            return None
+        return Verdict(type_, "callers", "it is private, and this is what all its callers pass")
+
+    def _widened(
+        self, function: Function, arg: ast.arg, type_: Type, default: Type | None, uses: Uses
+    ) -> Type:
+        """Let in None, and floats beside integers. Any other value that it gets is a conflict."""
+        values = [*self._callers(function).passed[arg.arg], *filter(None, [default])]
+        values += [NONE] * uses.may_be_none
+        for value in (
+            each for whole in values if is_definite(whole) for each in alternatives(whole)
+        ):
+            value = self._evidence.general(value)
+            if not self._hierarchy.fits(value, type_):
+                is_wider = is_instance_of(value, "float") and is_instance_of(
+                    without(type_, NONE), "int"
+                )
+                if value is not NONE and not is_wider:
+                    return _conflict(
+                        "a caller or its default gives it a value of another type"
+                    ).type
+                type_ = self._tidy.collapse(union((type_, value)))
+        return type_
+
+    def _objections(self, function: Function, type_: Type, uses: Uses, code: str) -> Iterator[str]:
+        if unknown := first_unknown(type_):
+            yield unknown.detail
+        options = alternatives(without(type_, NONE))
+        if uses.is_type_tested and (len(options) == 1 or code == "default-value"):
+            yield "the body tests its type, so it may be something else too"
+        for option, member in ((o, m) for o in options for m in sorted(uses.members)):
+            if not uses.is_type_tested and not self._may_have(option, member):
+                yield f"the body uses `{member}`, which that type lacks"
+        is_scalar = all(is_instance_of(each, *_SCALARS) for each in options)
+        for node in (*uses.assigned, *(uses.compared if is_scalar else ())):
+            value = self._evaluator.own(function, node) if node else None
+            if value and is_definite(value) and not self._hierarchy.fits(value, type_):
+                yield "the body gives it, or compares it with, a value of another type"
+
+    def _may_have(self, type_: Type, member: str) -> bool:
+        nominal = self._hierarchy.nominal(type_)
+        if nominal is None or any(
+            self._hierarchy.member(nominal.cls, n) for n in (member, "__getattr__")
+        ):
+            return True
+        assigned = re.compile(rb"\.%s\s*[:=]" % re.escape(member).encode())
+        order = (each for each in self._hierarchy.mro(nominal.cls) if not each.module.is_stub)
+        return any(
+            self._hierarchy.header(each).has_unknown_base
+            or assigned.search(each.module.source.data)
+            for each in order
+        )
+
+
+def _conflict(detail: str) -> Verdict:
+    return Verdict(Unknown(detail, "conflicting-evidence"))

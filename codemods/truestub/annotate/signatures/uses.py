@@ -1,0 +1,139 @@
+"""What a function's body does with each of its parameters."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from truestub.index.scopes import Function
+from truestub.index.syntax import Comprehension, FunctionNode, dotted, is_constant
+
+_TYPE_TESTS = re.compile(r"(?i)(.*\.)?(_?is_?\w+|callable|hasattr|getattr|type|cast)")
+_TEXT_ONLY = ("casefold", "isdecimal", "isidentifier", "isnumeric", "isprintable")
+_TEXT_OR_BYTES = {
+    *("encode", "endswith", "find", "lstrip", "partition", "removeprefix", "removesuffix"),
+    *("replace", "rfind", "rpartition", "rsplit", "rstrip", "split", "startswith", "strip"),
+}
+
+
+@dataclass
+class Uses:
+    members: set[str] = field(default_factory=set)  # That the value must have.
+    passes: list[ast.Call] = field(default_factory=list)  # On every path that has a value.
+    compared: list[ast.expr] = field(default_factory=list)
+    assigned: list[ast.expr | None] = field(default_factory=list)
+    stored: list[ast.Assign | ast.AnnAssign] = field(default_factory=list)  # Like `passes`.
+    is_text: bool = False  # It gets a call that only a string answers.
+    may_be_false: bool = False  # A test of its truth may be one for None.
+    may_be_none: bool = False
+    is_type_tested: bool = False
+
+
+def uses_in(function: Function) -> dict[str, Uses]:
+    found: defaultdict[str, Uses] = defaultdict(Uses)
+
+    def visit(node: ast.AST, doubted: frozenset[str], is_nested: bool) -> None:
+        """`doubted` has the names that a test around the node mentions; "*" is all of them."""
+        if isinstance(node, ast.Try) and node.handlers:
+            doubted |= {"*"}
+        for name, value in _assignments(node):
+            found[name].assigned.append(value)
+        is_nested |= isinstance(node, FunctionNode | ast.ClassDef | ast.Lambda | Comprehension)
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load):
+                _note(found[child.id], child, node)
+            visit(child, doubted | _tested(node), is_nested)
+        if isinstance(node, ast.Call) and not is_nested and "*" not in doubted:
+            for each in (*node.args, *(keyword.value for keyword in node.keywords)):
+                if isinstance(each, ast.Name) and each.id not in doubted:
+                    found[each.id].passes.append(node)
+            if (text := _used_as_text(node)) and text not in doubted:
+                found[text].is_text = True
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Name):
+            if not is_nested and doubted.isdisjoint(("*", node.value.id)):
+                found[node.value.id].stored.append(node)
+
+    for line in function.node.body:
+        visit(line, frozenset(), False)
+    return found
+
+
+def _used_as_text(call: ast.Call) -> str | None:
+    """Bytes have most methods of a string, but not with a string for an argument."""
+    match call:
+        case ast.Call(ast.Attribute(ast.Name(name), method), arguments):
+            texts = (
+                a.value
+                for each in arguments
+                for a in getattr(each, "elts", [each])
+                if isinstance(a, ast.Constant)
+            )
+            has_text = any(isinstance(each, str) for each in texts)
+            return name if method in _TEXT_ONLY or (method in _TEXT_OR_BYTES and has_text) else None
+    return None
+
+
+def _tested(node: ast.AST) -> set[str]:
+    """The names in a test that says more of them than whether they are there."""
+    test = node.test if isinstance(node, ast.If | ast.IfExp | ast.While) else None
+    parts = ast.walk(test) if test else ()
+    plain = (each for each in parts if not (isinstance(each, ast.Call) and _used_as_text(each)))
+    telling = (
+        e
+        for e in plain
+        if isinstance(e, ast.Call) or (isinstance(e, ast.Compare) and not _is_none_test(e))
+    )
+    return {name.id for each in telling for name in ast.walk(each) if isinstance(name, ast.Name)}
+
+
+def _is_none_test(node: ast.Compare) -> bool:
+    return len(node.ops) == 1 and is_constant(node.comparators[0], None)
+
+
+def _assignments(node: ast.AST) -> list[tuple[str, ast.expr | None]]:
+    """The value is None where it is not plain to see."""
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+        return [(node.targets[0].id, node.value)]
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        is_division = isinstance(node.op, ast.Div)
+        return [
+            (
+                node.target.id,
+                ast.copy_location(ast.Constant(0.5), node) if is_division else node.value,
+            )
+        ]
+    stores = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.Name))
+    return [(each.id, None) for each in stores if not isinstance(each.ctx, ast.Load)]
+
+
+def _note(uses: Uses, name: ast.Name, parent: ast.AST) -> None:
+    match parent:
+        case ast.Attribute(attr=member):
+            uses.members.add(member)
+            uses.is_type_tested |= member == "__class__"
+        case ast.Subscript(value=value) if value is name:
+            uses.members.add("__getitem__")
+        case ast.For(iter=value) | ast.comprehension(iter=value) | ast.Starred(value=value) if (
+            value is name
+        ):
+            uses.members.add("__iter__")
+        case ast.Call(func=callee) if callee is name:
+            uses.members.add("__call__")
+        case ast.Call(func=callee, args=[first, *_]) if first is name:
+            uses.is_type_tested |= bool(_TYPE_TESTS.fullmatch(dotted(callee) or ""))
+            uses.members |= {"__len__"} if dotted(callee) == "len" else set()
+        case ast.UnaryOp(op=ast.Not()) | ast.BoolOp() | ast.If() | ast.IfExp():
+            uses.may_be_false = True
+        case ast.Match():
+            uses.is_type_tested = True
+        case ast.Compare() if _is_none_test(parent):
+            uses.may_be_none = True
+        case ast.Compare(left=left, ops=ops, comparators=others):
+            if isinstance(ops[0], ast.In | ast.NotIn):
+                uses.compared += getattr(others[0], "elts", ()) if left is name else ()
+            elif isinstance(ops[0], ast.Is | ast.IsNot):
+                uses.is_type_tested = True  # As for a sentinel, or `is True`.
+            else:
+                uses.compared += (each for each in (left, *others) if each is not name)
