@@ -3,6 +3,9 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Modules are compiled when first used, and must be kept so: the tests start hundreds of processes.
+unset PYTHONDONTWRITEBYTECODE
+
 find_python() {
     local candidate
     for candidate in ${PYTHON:-} python3 python3.11 python3.12 python3.13 python3.14 python; do
@@ -23,7 +26,7 @@ use_env() {
         echo "Setting up $folder"
         python="$(find_python)"
         "$python" -m venv --clear "$folder"
-        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+        "$folder/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check "$@"
         echo "$stamp" >"$folder/stamp"
     fi
     export VIRTUAL_ENV="$folder" PATH="$folder/bin:$PATH"

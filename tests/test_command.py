@@ -67,6 +67,7 @@ def test_json_holds_edits_skips_errors_and_summary(project):
         "files_changed": 1,
         "functions": 3,
         "added": 1,
+        "parameters_added": 0,
         "annotated_before": 1,
         "annotated_after": 2,
         "skipped": {"unknown-value": 1},
