@@ -12,7 +12,7 @@ from torch import Tensor
 from ._backend import Backend
 from ._calls import Call, Transfer
 from ._reduce_op import COMPLEXES, HALVES, combination
-from ._staging import Staged, as_bytes, is_plain, plain, room_for, write
+from ._staging import Staged, as_bytes, buffer_for, write
 from ._work import Work
 
 SUMMABLE = (torch.int32, torch.int64, torch.float32, torch.float64)
@@ -102,14 +102,13 @@ class Relay(Backend):
         return received.split_with_sizes(sizes)
 
     def _start(self, transfer: Transfer, work: Work, is_async: bool) -> None:
-        tensor = transfer.data
-        data = plain(tensor) if transfer.is_send or is_plain(tensor) else room_for(tensor)
+        data = buffer_for(transfer)
         wait = self._begin(transfer, as_bytes(data))
 
         def rest() -> int | None:
             source = wait()
             if not transfer.is_send:
-                write(tensor, data)
+                write(transfer.data, data)
             return source
 
         self._complete(transfer, work, is_async, rest)

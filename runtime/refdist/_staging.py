@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from ._calls import Call
+from ._calls import Call, Transfer
 from ._reduce_op import HALVES, INTEGERS
 
 
@@ -20,6 +20,12 @@ def plain(tensor: Tensor) -> Tensor:
 
 def room_for(tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     return torch.empty(tensor.shape, dtype=dtype or tensor.dtype, device=tensor.device)
+
+
+def buffer_for(transfer: Transfer) -> Tensor:
+    """The plain memory that a message leaves from, or arrives in."""
+    tensor = transfer.data
+    return plain(tensor) if transfer.is_send or is_plain(tensor) else room_for(tensor)
 
 
 def write(target: Tensor, values: Tensor) -> None:

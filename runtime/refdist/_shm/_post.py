@@ -21,7 +21,7 @@ from .._calls import Transfer
 from .._errors import DistError, MismatchError, report
 from .._health import Failure
 from .._lane import Lane
-from .._staging import is_plain, plain, room_for, write
+from .._staging import buffer_for, write
 from .._work import Work
 from ._membership import Member
 from ._monitor import Monitor, Wait
@@ -47,8 +47,7 @@ class _Operation:
 
     def __init__(self, member: Member, transfer: Transfer, work: Work, is_async: bool) -> None:
         self.member, self.transfer, self.work, self.is_async = member, transfer, work, is_async
-        tensor = transfer.data
-        self.data = plain(tensor) if transfer.is_send or is_plain(tensor) else room_for(tensor)
+        self.data = buffer_for(transfer)
         self.peer = None if transfer.peer is None else member.places[transfer.peer]
         self.text = transfer.describe()
         self.number = -1  # Given by the sender.

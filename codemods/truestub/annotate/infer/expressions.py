@@ -34,8 +34,8 @@ from truestub.index.types import (
 
 _CIRCULAR: Type = Unknown("a value depends on itself")
 
-_SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
-_PLAIN_COMPARISONS = (*_SCALARS, "dict", "frozenset", "list", "set", "tuple")
+SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
+_PLAIN_COMPARISONS = (*SCALARS, "dict", "frozenset", "list", "set", "tuple")
 
 
 class Evaluator:
@@ -265,7 +265,7 @@ class Evaluator:
         types = [self.own(scope, guard) for guard in guards]
         if isinstance(node.op, ast.Or):
             types = [without(each, NONE) for each in types]
-        elif not all(is_instance_of(o, *_SCALARS) for each in types for o in alternatives(each)):
+        elif not all(is_instance_of(o, *SCALARS) for each in types for o in alternatives(each)):
             return None
         types.append(self.own(scope, last))
         options = [option for each in types for option in alternatives(each)]

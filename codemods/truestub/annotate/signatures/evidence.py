@@ -7,7 +7,7 @@ import re
 from functools import cached_property
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.infer.expressions import SCALARS, Evaluator
 from truestub.annotate.infer.solver import Verdict
 from truestub.annotate.signatures.callers import bind, target_of
 from truestub.annotate.signatures.uses import Uses
@@ -37,7 +37,6 @@ from truestub.index.types import (
 )
 
 _NAMING = ("__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__format__")
-_SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
 _ALIAS = re.compile(rb"= *(?:\w+\.)?Literal\[([^]]*)\]")
 _WORDS = {"boolean": "bool", "integer": "int", "string": "str"}
 
@@ -211,7 +210,7 @@ class Evidence:
         type_ = default.base if isinstance(default, Literal) else default
         if not isinstance(type_, Instance):
             return None
-        if not is_instance_of(type_, *_SCALARS) and not self._hierarchy.derives_from(
+        if not is_instance_of(type_, *SCALARS) and not self._hierarchy.derives_from(
             type_.cls, "enum.Enum"
         ):
             return None

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import comment_objects
+from truestub.annotate.infer.expressions import SCALARS
 from truestub.annotate.infer.solver import Solver, Verdict
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
@@ -34,7 +35,6 @@ from truestub.index.types import (
 )
 
 _NO_EVIDENCE = Verdict(Unknown("no default, caller, override or use gives its type", "no-evidence"))
-_SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
 
 
 class Stage:
@@ -159,7 +159,7 @@ class Stage:
         for option, member in ((o, m) for o in options for m in sorted(uses.members)):
             if not uses.is_type_tested and not self._may_have(option, member):
                 yield f"the body uses `{member}`, which that type lacks"
-        is_scalar = all(is_instance_of(each, *_SCALARS) for each in options)
+        is_scalar = all(is_instance_of(each, *SCALARS) for each in options)
         for node in (*uses.assigned, *(uses.compared if is_scalar else ())):
             value = self._evaluator.own(function, node) if node else None
             if value and is_definite(value) and not self._hierarchy.fits(value, type_):
