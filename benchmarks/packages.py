@@ -1,9 +1,9 @@
 """Annotate installed packages that ship their tests, and see whether anything broke or lied.
 
-    packages.py networkx toolz
+    packages.py [--params] networkx toolz
 
 For each one: the modules that still import, its tests before and after, what a second run adds,
-and the annotations that the values returned during its tests contradict.
+and the annotations that the values passed and returned during its tests contradict.
 """
 
 import argparse
@@ -30,9 +30,9 @@ TESTS = {
 }
 
 
-def annotate(name, root):
+def annotate(name, root, flags):
     command = [sys.executable, "-m", "truestub", "annotate", name, "--format=json"]
-    command += ["--exclude=tests", "--exclude=test"]
+    command += ["--exclude=tests", "--exclude=test", *flags]
     return subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
 
 
@@ -46,31 +46,36 @@ def run_tests(name, root, *options):
     return ", ".join(counts)
 
 
-def measure(name):
+def measure(name, flags):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         original = Path(importlib.util.find_spec(name).origin).parent
         shutil.copytree(original, root / name, ignore=shutil.ignore_patterns("__pycache__"))
         (root / "pyproject.toml").write_text('[project]\nrequires-python = ">=3.11"\n')
         modules, before = importable(root, root / name), run_tests(name, root)
-        report = annotate(name, root)
+        report = annotate(name, root, flags)
         (root / "edits.json").write_text(report)
-        summary, again = json.loads(report)["summary"], json.loads(annotate(name, root))["summary"]
+        summary = json.loads(report)["summary"]
+        again = len(json.loads(annotate(name, root, flags))["edits"])
         broken = modules - importable(root, root / name)
         after = run_tests(name, root)
         run_tests(name, root, "-p", "witness")
         witness = json.loads((root / "witness.json").read_text())
     bare = summary["functions"] - summary["annotated_before"]
-    print(f"{name}: added {summary['added']} of {bare}, second run {again['added']}")
+    added = f"{summary['added']} of {bare} returns and {summary['parameters_added']} parameters"
+    print(f"{name}: added {added}, second run {again}")
     print(f"  modules broken: {len(broken)} of {len(modules)} {sorted(broken) or ''}")
     print(f"  tests before: {before}; after: {after}")
-    print(f"  contradicted: {len(witness['contradictions'])} of {witness['seen']} seen to return")
-    for place, claim in witness["contradictions"].items():
-        print(f"    {place}: {claim}", flush=True)
+    for kind, found in witness.items():
+        print(f"  {kind} contradicted: {len(found['contradictions'])} of {found['seen']} seen")
+        for claim, value in found["contradictions"].items():
+            print(f"    {claim}, but saw {value}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--params", action="store_true", help="annotate parameters too")
     parser.add_argument("packages", nargs="+")
-    for package in parser.parse_args().packages:
-        measure(package)
+    options = parser.parse_args()
+    for package in options.packages:
+        measure(package, ["--params"] * options.params)

@@ -1,4 +1,4 @@
-"""A pytest plugin that holds each added annotation against the values that the code returns.
+"""A pytest plugin that holds each added annotation against the values that really pass.
 
 WITNESS_EDITS names the JSON report of `truestub annotate`, and WITNESS_OUT the file to write.
 Classes are compared by name, so an annotation need not be evaluated. An alias, a type variable
@@ -89,33 +89,60 @@ def _class_names():
 
 class Witness:
     def __init__(self, edits):
-        self._annotations = {}
+        self._functions = {}  # By file and first line: the `def`, and the places that were added.
         for path, group in itertools.groupby(edits, key=lambda edit: edit["path"]):
-            added = {(edit["symbol"].rpartition(".")[2], edit["annotation"]) for edit in group}
-            added = {(name, ast.unparse(ast.parse(text, mode="eval"))) for name, text in added}
+            added = {
+                (
+                    edit["symbol"].rpartition(".")[2],
+                    edit.get("parameter"),
+                    ast.unparse(ast.parse(edit["annotation"], mode="eval")),
+                )
+                for edit in group
+            }
             for _, node in defs(ast.parse(Path(path).read_bytes())):
-                if node.returns and (node.name, ast.unparse(node.returns)) in added:
+                named = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+                written = {None: node.returns} | {each.arg: each.annotation for each in named}
+                ours = {
+                    name: each
+                    for name, each in written.items()
+                    if each and (node.name, name, ast.unparse(each)) in added
+                }
+                if ours:
                     line = min(each.lineno for each in (node, *node.decorator_list))
-                    self._annotations[os.path.abspath(path), line] = node
+                    self._functions[os.path.abspath(path), line] = node, ours
         self.calls = collections.Counter()
-        self.contradictions = {}
+        self.contradictions = {"returns": {}, "parameters": {}}
 
     def __call__(self, frame, event, value):
-        if event != "return":
-            return
         code = frame.f_code
         key = (code.co_filename, code.co_firstlineno)
-        node = self._annotations.get(key)
-        if node is None or node.name != code.co_name or self.calls[key] >= _CALLS_PER_FUNCTION:
+        if event not in ("call", "return") or key not in self._functions:
             return
-        expected = self._expected(node, code, dis.opname[code.co_code[frame.f_lasti]], value)
-        if expected is None or value is NotImplemented:
+        node, ours = self._functions[key]
+        if node.name != code.co_name:
             return
-        self.calls[key] += 1
-        if not conforms(value, expected, frame.f_globals):
-            place = f"{os.path.relpath(key[0])}:{node.lineno}"
-            claim = f"{node.name} -> {ast.unparse(node.returns)}"
-            self.contradictions[place] = f"{claim}, but gave {type(value).__name__}"
+        instruction = dis.opname[code.co_code[frame.f_lasti]]
+        if event == "return" and None in ours:
+            expected = self._expected(node, code, instruction, value)
+            if expected and value is not NotImplemented:
+                self._hold(key, None, value, expected, frame)
+        elif event == "call" and instruction == "RESUME" and not code.co_code[frame.f_lasti + 1]:
+            for name in filter(None, ours):  # The start of the body, not a generator going on.
+                self._hold(key, name, frame.f_locals[name], ours[name], frame)
+
+    def _hold(self, key, name, value, expected, frame):
+        self.calls[key, name] += 1
+        if self.calls[key, name] > _CALLS_PER_FUNCTION or conforms(
+            value, expected, frame.f_globals
+        ):
+            return
+        node, ours = self._functions[key]
+        written = ast.unparse(ours[name])
+        claim = f"{node.name}({name}: {written})" if name else f"{node.name} -> {written}"
+        place = f"{os.path.relpath(key[0])}:{node.lineno}: {claim}"
+        caller = f"{os.path.relpath(frame.f_back.f_code.co_filename)}:{frame.f_back.f_lineno}"
+        kind = "parameters" if name else "returns"
+        self.contradictions[kind][place] = f"{type(value).__name__}, called at {caller}"
 
     def _expected(self, node, code, instruction, value):
         """What the value must be, or None if the frame is only unwinding or awaiting."""
@@ -145,5 +172,9 @@ def pytest_runtest_setup(item):
 
 def pytest_unconfigure(config):
     sys.setprofile(None)
-    report = {"seen": len(config.witness.calls), "contradictions": config.witness.contradictions}
+    seen = collections.Counter(
+        "parameters" if name else "returns" for _, name in config.witness.calls
+    )
+    found = config.witness.contradictions
+    report = {kind: {"seen": seen[kind], "contradictions": each} for kind, each in found.items()}
     Path(os.environ["WITNESS_OUT"]).write_text(json.dumps(report))

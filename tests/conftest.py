@@ -53,6 +53,10 @@ class Project:
         assert run.returncode == bool(found)
         return found
 
+    def check_types(self, checker, *arguments):
+        command = [sys.executable, "-m", checker, *arguments]
+        return subprocess.run(command, cwd=self.root, capture_output=True, text=True).stdout
+
     def python(self, code):
         command = [sys.executable, "-B", "-c", code]
         run = subprocess.run(command, cwd=self.root, capture_output=True, text=True)

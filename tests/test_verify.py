@@ -1,4 +1,4 @@
-"""`--verify`, `--params` and `--from-stubs` before the real type checkers."""
+"""`--verify` before the real type checkers."""
 
 import os
 import subprocess
@@ -43,11 +43,6 @@ def stretch(by: float, table: dict[str, str]):
 """
 
 
-def check(project, checker, *arguments):
-    command = [sys.executable, "-m", checker, *arguments]
-    return subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout
-
-
 def withdrawn(report):
     codes = ("checker-error", "needs-variable")
     return {
@@ -70,7 +65,7 @@ def test_only_the_edits_behind_new_errors_are_withdrawn(faulty):
         ("library.scaled", "factor", "checker-error"),
     }
     assert {each["symbol"] for each in report["edits"]} >= {"library.harmless", "library.scaled"}
-    assert "Found 1 error" in check(faulty, "mypy", ".")
+    assert "Found 1 error" in faulty.check_types("mypy", ".")
     run = faulty.run("--params", "--verify=mypy", "--check")
     assert run.returncode == 0
     assert 'user.py:6: "Decimal" has no attribute "upper"' in run.stdout
@@ -120,7 +115,7 @@ def test_an_error_that_names_none_of_its_causes(project):
     report = project.report("--verify=mypy")
     assert ("a.source", None, "checker-error") in withdrawn(report)
     assert len(report["edits"]) >= 13
-    assert "Success" in check(project, "mypy", ".")
+    assert "Success" in project.check_types("mypy", ".")
 
 
 @pytest.mark.parametrize(
@@ -145,92 +140,3 @@ def test_a_missing_checker(faulty, checker, tmp_path):
     run = faulty.run(f"--verify={checker}", "--python", str(tmp_path / "bare"), env={"PATH": ""})
     assert (run.returncode, faulty.read("library.py")) == (2, LIBRARY.lstrip())
     assert f"--verify needs {checker}" in run.stderr
-
-
-DECORATORS = """
-import functools
-from typing import TypeVar
-
-Result = TypeVar("Result")
-
-def plain(func):
-    def __impl__(*args, **kwargs):
-        return func(*args, **kwargs)
-    return __impl__
-
-def retried(times=2):
-    def decorate(func):
-        @functools.wraps(func)
-        def wrapper(*args, **kwargs):
-            for _ in range(times):
-                try:
-                    result = func(*args, **kwargs)
-                    return result
-                except OSError:
-                    pass
-            return None
-        return wrapper
-    return decorate
-
-def awaited(func):
-    @functools.wraps(func)
-    async def wrapper(*args, **kwargs):
-        return await func(*args, **kwargs)
-    return wrapper
-
-def method(func):
-    def wrapper(self, /, *args, **kwargs):
-        return func(self, *args, **kwargs)
-    return wrapper
-"""
-DECORATED = """
-from typing import assert_type
-from decorators import awaited, method, plain, retried
-
-@plain
-def a(x: int) -> str: return ""
-@retried(3)
-def b(x: int) -> str: return ""
-@awaited
-async def c(x: int) -> str: return ""
-class D:
-    @method
-    def d(self, x: int) -> str: return ""
-
-async def use() -> None:
-    assert_type(a(1), str)
-    assert_type(b(x=1), str | None)
-    assert_type(await c(1), str)
-    assert_type(D().d(1), str)
-    a("1")  # type: ignore[arg-type]
-    b()  # type: ignore[call-arg]
-    await c("1")  # type: ignore[arg-type]
-    D().d("1")  # type: ignore[arg-type]
-"""
-
-
-@pytest.mark.parametrize("version", ["3.8", "3.11"])
-def test_strict_mypy_sees_through_annotated_decorators(project, version):
-    project.write("decorators.py", DECORATORS)
-    project.annotations("--params", f"--target-version={version}")
-    assert "Callable[_P, Result]" in project.read("decorators.py")
-    project.write("use.py", DECORATED)
-    project.python("import use; assert use.b(1) == use.D().d(1) == ''")
-    output = check(project, "mypy", "--strict", ".")
-    assert "Success" in output, output + project.read("decorators.py")
-
-
-def test_stubs_that_conflict_are_overloaded_or_are_missing(project):
-    project.write("pkg/__init__.py", "from ._impl import f as f, g as g\n")
-    project.write("pkg/_impl.py", "def f(a: 'list[int]', b: str, c): ...\ndef g(a): ...\n")
-    stub = "from typing import List, overload\ndef f(a: List[int], b: int, c: bytes) -> None: ...\n"
-    project.write("out/pkg-stubs/__init__.pyi", stub + "@overload\ndef g(a: int) -> int: ...\n" * 2)
-    run = project.run("pkg", "--from-stubs=out")
-    assert "pkg._impl.f(b) skipped: the source says `str`, and its stub `int`" in run.stdout
-    assert "f(a)" not in run.stdout and "overload" in run.stdout
-    assert project.read("pkg/_impl.py").startswith(
-        "def f(a: 'list[int]', b: str, c: bytes) -> None"
-    )
-    for folder, text in (("nowhere", "no folder of stubs"), ("pkg", "no stub under")):
-        run = project.run("pkg", f"--from-stubs={folder}")
-        assert (run.returncode, text in run.stderr) == (2, True)

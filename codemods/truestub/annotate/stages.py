@@ -53,7 +53,8 @@ class Stages:
         return list(self._plans.values())
 
     def _with_signatures(self) -> None:
-        from truestub.annotate.signatures import callers, comments, decorators, parameters, stubs
+        from truestub.annotate.signatures import comments, decorators, parameters, stubs
+        from truestub.annotate.signatures.mentions import Mentions
 
         if self._settings.params:  # It goes first, because it cuts text out of the original.
             self._each("Type comments", comments.convert)
@@ -67,10 +68,10 @@ class Stages:
             self._results()
             return
         self._each("Decorators", decorators.annotate)
-        sites = callers.WordIndex(self._draft.index.survey)
+        mentions = Mentions(self._draft.index.survey)
 
         def inferred() -> bool:
-            return self._each("Parameters", parameters.Stage(self._next(), sites).annotate)
+            return self._each("Parameters", parameters.Stage(self._next(), mentions).annotate)
 
         while inferred():
             pass

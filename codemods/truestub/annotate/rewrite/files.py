@@ -33,6 +33,7 @@ class Edit:
     parameter: str | None = None
     group: object = None  # Edits with the same group stand or fall together.
     removals: tuple[Splice, ...] = ()
+    rests_on: object = None  # A group without which this edit must go too.
 
 
 @dataclass(frozen=True)

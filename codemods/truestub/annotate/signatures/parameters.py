@@ -12,9 +12,11 @@ from truestub.annotate.infer.expressions import SCALARS
 from truestub.annotate.infer.solver import Solver, Verdict
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
-from truestub.annotate.signatures.callers import Callers, WordIndex, is_private
+from truestub.annotate.signatures.arrivals import Arrivals
+from truestub.annotate.signatures.callers import Callers, is_private
 from truestub.annotate.signatures.clearance import objection, own_parameters
 from truestub.annotate.signatures.evidence import Evidence, is_definite
+from truestub.annotate.signatures.mentions import Mentions
 from truestub.annotate.signatures.uses import Uses, uses_in
 from truestub.annotate.spell.speller import Spelling
 from truestub.index.resolve import definitions
@@ -38,11 +40,12 @@ _NO_EVIDENCE = Verdict(Unknown("no default, caller, override or use gives its ty
 
 
 class Stage:
-    def __init__(self, draft: Draft, sites: WordIndex) -> None:
+    def __init__(self, draft: Draft, mentions: Mentions) -> None:
         self._draft, self._hierarchy, self._tidy = draft, draft.hierarchy, draft.tidy
         self._evaluator = Solver(draft.tidy, draft.traits, draft.relatives, {}, None).evaluator
         self._evidence = Evidence(draft, self._evaluator)
-        self._callers = Callers(draft, self._evaluator, sites)
+        self._callers = Callers(draft, self._evaluator, mentions)
+        self._arrivals = Arrivals(self._evaluator, self._callers)
 
     def annotate(self, draft: Draft, module: Module) -> None:
         plan = draft.plan(module)
@@ -71,13 +74,11 @@ class Stage:
     def _decide(self, function: Function, arg: ast.arg, uses: Uses) -> Verdict:
         node = default_of(function.node, arg)
         default = self._evaluator.own(function.parent, node) if node else None
-        if verdict := self._evidence.prescribed(function, arg, uses):
-            if default is NONE:
-                return verdict._replace(type=self._tidy.collapse(union((verdict.type, NONE))))
-            if default and is_definite(default) and not self._hierarchy.fits(default, verdict.type):
-                return _conflict("its default value does not fit the type that is prescribed")
-            return verdict
         is_variadic = arg in (function.node.args.vararg, function.node.args.kwarg)
+        if verdict := self._evidence.prescribed(function, arg, uses):
+            if verdict.code == "convention" or is_variadic:
+                return self._beside_default(verdict, default)
+            return self._inherited(function, arg, self._beside_default(verdict, default), uses)
         if is_variadic or len(definitions(function)) > 1 + self._draft.traits(function).is_accessor:
             return _NO_EVIDENCE
         verdict = self._evidence.passed_on(function, arg, uses)
@@ -96,6 +97,34 @@ class Stage:
         problem = next(self._objections(function, type_, uses, verdict.code), None)
         return _conflict(problem) if problem else verdict._replace(type=type_)
 
+    def _beside_default(self, verdict: Verdict, default: Type | None) -> Verdict:
+        if default is NONE:
+            return verdict._replace(type=self._tidy.collapse(union((verdict.type, NONE))))
+        if default and is_definite(default) and not self._hierarchy.fits(default, verdict.type):
+            return _conflict("its default value does not fit the type that is prescribed")
+        return verdict
+
+    def _inherited(self, function: Function, arg: ast.arg, verdict: Verdict, uses: Uses) -> Verdict:
+        """An override may take more than the method that it replaces."""
+        if not is_definite(verdict.type):
+            return verdict
+        for node in uses.tested_classes if not uses.assigned else ():
+            tested = self._evaluator.own(function, node)
+            if isinstance(tested, ClassOf) and self._is_apart(tested.instance, verdict.type):
+                return _conflict("the body takes a class that the overridden method does not")
+        return verdict._replace(type=self._widened(function, arg, verdict.type, None, uses))
+
+    def _is_apart(self, first: Type, second: Type) -> bool:
+        """Whether they are plain classes, of which neither derives from the other."""
+        own, *others = (self._hierarchy.nominal(e) for e in (first, *alternatives(second)))
+        return own is not None and all(
+            each is not None
+            and not self._hierarchy.header(each.cls).is_protocol
+            and not self._hierarchy.as_base(own, each.cls)
+            and not self._hierarchy.as_base(each, own.cls)
+            for each in others
+        )
+
     def _from_callers(
         self, function: Function, arg: ast.arg, default: Type | None
     ) -> Verdict | None:
@@ -107,8 +136,14 @@ class Stage:
             self._hierarchy.header(each).has_unknown_base
             for each in self._hierarchy.mro(function.owner)
         )
+        is_extended = (
+            function.name == "__init__"
+            and function.owner
+            and self._draft.index.survey.descendants(function.owner.name)
+        )
         if (
             has_unknown_base
+            or is_extended
             or relatives.overridden(function)
             or relatives.overriders(function).members
         ):
@@ -116,10 +151,8 @@ class Stage:
         calls = self._callers(function)
         if not calls.are_all or not calls.passed[arg.arg]:
             return None
-        values = [
-            self._evidence.general(each)
-            for each in (*calls.passed[arg.arg], *filter(None, [default]))
-        ]
+        passed = map(self._arrivals.exact, calls.passed[arg.arg])
+        values = [self._evidence.general(each) for each in (*passed, *filter(None, [default]))]
         if not all(map(is_definite, values)) or (type_ := self._tidy.join(values)) is NONE:
             return None
         # Classes and functions are mostly passed generically, and a tuple for any sequence.
@@ -133,12 +166,12 @@ class Stage:
         self, function: Function, arg: ast.arg, type_: Type, default: Type | None, uses: Uses
     ) -> Type:
         """Let in None, and floats beside integers. Any other value that it gets is a conflict."""
-        values = [*self._callers(function).passed[arg.arg], *filter(None, [default])]
-        values += [NONE] * uses.may_be_none
-        for value in (
-            each for whole in values if is_definite(whole) for each in alternatives(whole)
-        ):
-            value = self._evidence.general(value)
+        values = [*self._arrivals.known(function, arg.arg), *[NONE] * uses.may_be_none]
+        values += alternatives(default) if default else ()
+        is_scalar = _is_scalar(type_)
+        for value in map(self._evidence.general, dict.fromkeys(values)):
+            if not is_definite(value) and (not is_scalar or isinstance(value, Unknown)):
+                continue  # Half a type is enough only to tell it from a number or a string.
             if not self._hierarchy.fits(value, type_):
                 is_wider = is_instance_of(value, "float") and is_instance_of(
                     without(type_, NONE), "int"
@@ -159,10 +192,13 @@ class Stage:
         for option, member in ((o, m) for o in options for m in sorted(uses.members)):
             if not uses.is_type_tested and not self._may_have(option, member):
                 yield f"the body uses `{member}`, which that type lacks"
-        is_scalar = all(is_instance_of(each, *SCALARS) for each in options)
-        for node in (*uses.assigned, *(uses.compared if is_scalar else ())):
-            value = self._evaluator.own(function, node) if node else None
-            if value and is_definite(value) and not self._hierarchy.fits(value, type_):
+        for node in filter(None, (*uses.assigned, *(uses.compared if _is_scalar(type_) else ()))):
+            value = self._evaluator.own(function, node)
+            if not is_definite(value) and _is_scalar(type_):
+                value = union(self._arrivals.sources(function, node, reach=0))
+            elif not is_definite(value):
+                continue
+            if not self._hierarchy.fits(value, type_):
                 yield "the body gives it, or compares it with, a value of another type"
 
     def _may_have(self, type_: Type, member: str) -> bool:
@@ -178,6 +214,10 @@ class Stage:
             or assigned.search(each.module.source.data)
             for each in order
         )
+
+
+def _is_scalar(type_: Type) -> bool:
+    return all(is_instance_of(each, *SCALARS) for each in alternatives(without(type_, NONE)))
 
 
 def _conflict(detail: str) -> Verdict:

@@ -6,11 +6,13 @@ import ast
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from truestub.index.scopes import Function
 from truestub.index.syntax import Comprehension, FunctionNode, dotted, is_constant
 
 _TYPE_TESTS = re.compile(r"(?i)(.*\.)?(_?is_?\w+|callable|hasattr|getattr|type|cast)")
+_TESTING = ast.If | ast.IfExp | ast.While
 _TEXT_ONLY = ("casefold", "isdecimal", "isidentifier", "isnumeric", "isprintable")
 _TEXT_OR_BYTES = {
     *("encode", "endswith", "find", "lstrip", "partition", "removeprefix", "removesuffix"),
@@ -29,10 +31,16 @@ class Uses:
     may_be_false: bool = False  # A test of its truth may be one for None.
     may_be_none: bool = False
     is_type_tested: bool = False
+    tested_classes: list[ast.expr] = field(default_factory=list)  # By `isinstance`.
+
+
+_READ: WeakKeyDictionary[Function, dict[str, Uses]] = WeakKeyDictionary()
 
 
 def uses_in(function: Function) -> dict[str, Uses]:
-    found: defaultdict[str, Uses] = defaultdict(Uses)
+    if function in _READ:
+        return _READ[function]
+    found = _READ[function] = defaultdict(Uses)
 
     def visit(node: ast.AST, doubted: frozenset[str], is_nested: bool) -> None:
         """`doubted` has the names that a test around the node mentions; "*" is all of them."""
@@ -41,10 +49,12 @@ def uses_in(function: Function) -> dict[str, Uses]:
         for name, value in _assignments(node):
             found[name].assigned.append(value)
         is_nested |= isinstance(node, FunctionNode | ast.ClassDef | ast.Lambda | Comprehension)
+        inner = doubted | _tested(node) if isinstance(node, _TESTING) else doubted
         for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load):
+            if not isinstance(child, ast.Name | ast.Constant | ast.expr_context):
+                visit(child, inner, is_nested)
+            elif isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load):
                 _note(found[child.id], child, node)
-            visit(child, doubted | _tested(node), is_nested)
         if isinstance(node, ast.Call) and not is_nested and "*" not in doubted:
             for each in (*node.args, *(keyword.value for keyword in node.keywords)):
                 if isinstance(each, ast.Name) and each.id not in doubted:
@@ -75,10 +85,9 @@ def _used_as_text(call: ast.Call) -> str | None:
     return None
 
 
-def _tested(node: ast.AST) -> set[str]:
+def _tested(node: ast.If | ast.IfExp | ast.While) -> set[str]:
     """The names in a test that says more of them than whether they are there."""
-    test = node.test if isinstance(node, ast.If | ast.IfExp | ast.While) else None
-    parts = ast.walk(test) if test else ()
+    parts = ast.walk(node.test)
     plain = (each for each in parts if not (isinstance(each, ast.Call) and _used_as_text(each)))
     telling = (
         e
@@ -121,6 +130,9 @@ def _note(uses: Uses, name: ast.Name, parent: ast.AST) -> None:
             uses.members.add("__iter__")
         case ast.Call(func=callee) if callee is name:
             uses.members.add("__call__")
+        case ast.Call(ast.Name("isinstance"), [first, classes]) if first is name:
+            uses.is_type_tested = True
+            uses.tested_classes += getattr(classes, "elts", [classes])
         case ast.Call(func=callee, args=[first, *_]) if first is name:
             uses.is_type_tested |= bool(_TYPE_TESTS.fullmatch(dotted(callee) or ""))
             uses.members |= {"__len__"} if dotted(callee) == "len" else set()

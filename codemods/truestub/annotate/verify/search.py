@@ -184,7 +184,8 @@ def _new_among(
 def _with_groups(edits: Sequence[Edit], cases: dict[Place, _Case]) -> dict[Edit, _Case]:
     blamed = {edit: case for case in cases.values() for edit in case.blamed}
     groups = {edit.group: case for edit, case in blamed.items() if edit.group}
-    return {each: groups[each.group] for each in edits if each.group in groups} | blamed
+    tied = ((each, group) for each in edits for group in (each.group, each.rests_on))
+    return {each: groups[group] for each, group in tied if group in groups} | blamed
 
 
 def _reason(edit: Edit, cases: list[_Case]) -> Reason:

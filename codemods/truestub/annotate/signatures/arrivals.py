@@ -1,0 +1,109 @@
+"""The values that are seen to arrive in a parameter, directly or through other bare ones."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.signatures.callers import Argument, Callers
+from truestub.annotate.signatures.uses import uses_in
+from truestub.index.scopes import Binding, Function, Kind, Scope
+from truestub.index.syntax import default_of
+from truestub.index.types import (
+    ANY,
+    NONE,
+    Instance,
+    Recursive,
+    Signature,
+    Type,
+    TypeVariable,
+    Unknown,
+    alternatives,
+    is_instance_of,
+)
+
+_FARTHEST = 4  # How many variables a value is followed back through.
+_UNSEEN = Unknown("a caller passes a value of unknown type")
+
+
+class Arrivals:
+    def __init__(self, evaluator: Evaluator, callers: Callers) -> None:
+        self._evaluator, self._callers = evaluator, callers
+        self._found: dict[tuple[Binding, int], list[Type]] = {}
+
+    def exact(self, argument: Argument) -> Type:
+        scope, node, is_readable = argument
+        return self._evaluator.own(scope, node) if is_readable else _UNSEEN
+
+    def known(self, function: Function, name: str, reach: int = _FARTHEST) -> Iterator[Type]:
+        """Not all that may arrive. The arguments of a generic class may be unknown."""
+        for scope, node, is_readable in self._callers(function).passed[name]:
+            if is_readable:
+                yield from self.sources(scope, node, reach)
+
+    def sources(self, scope: Scope, node: ast.expr, reach: int = _FARTHEST) -> Iterator[Type]:
+        options = alternatives(self._evaluator.own(scope, node))
+        told = [each for each in options if not isinstance(each, Unknown | Recursive)]
+        yield from (each for each in told if each is not ANY and not isinstance(each, TypeVariable))
+        if len(told) == len(options):
+            return
+        match node:
+            case ast.Lambda():
+                yield Signature(None, _UNSEEN)
+            case ast.IfExp(_, body, orelse):
+                yield from (v for each in (body, orelse) for v in self.sources(scope, each, reach))
+            case ast.BoolOp(ast.Or(), [*guards, last]):
+                found = (v for each in guards for v in self.sources(scope, each, reach))
+                yield from (each for each in found if each is not NONE)
+                yield from self.sources(scope, last, reach)
+            case ast.BinOp() | ast.UnaryOp():
+                yield from self._inexact(scope, node, reach)
+            case ast.Name() | ast.Attribute() if reach:
+                slot = self._evaluator.variables.slot(scope, node)
+                # A variable that is set twice, or tested, may no longer hold None here.
+                keeps_none = slot and len(slot.writes) == 1 and _is_untested(scope, node)
+                for write in slot.writes if slot and not _is_type_tested(scope, node) else ():
+                    found = iter(self._written(write, reach - 1))
+                    yield from (each for each in found if each is not NONE or keeps_none)
+
+    def _inexact(self, scope: Scope, node: ast.BinOp | ast.UnaryOp, reach: int) -> list[Instance]:
+        """`float` for arithmetic whose result cannot be an integer, whatever else it is."""
+        if isinstance(node, ast.UnaryOp):
+            operands = [node.operand]
+        elif isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.Pow | ast.Div):
+            operands = [node.left, node.right]
+        else:
+            return []
+        values = [value for each in operands for value in self.sources(scope, each, reach)]
+        divides = isinstance(node.op, ast.Div) and not any(is_instance_of(v, "str") for v in values)
+        is_float = divides or any(is_instance_of(each, "float") for each in values)
+        return [self._evaluator.annotations.instance("float")] * is_float
+
+    def _written(self, write: Binding, reach: int) -> list[Type]:
+        if (write, reach) not in self._found:
+            scope, node = write.scope, write.node
+            found: list[Type] = []
+            if isinstance(node, ast.arg) and isinstance(scope, Function) and not node.annotation:
+                if default := default_of(scope.node, node):
+                    found += self.sources(scope.parent, default, reach)
+                found += self.known(scope, node.arg, reach)
+            elif write.kind is Kind.ASSIGNMENT and write.value:
+                found += self.sources(scope, write.value, reach)
+            elif write.kind is Kind.LOOP and isinstance(write.value, ast.List | ast.Tuple):
+                found += (v for each in write.value.elts for v in self.sources(scope, each, reach))
+            self._found[write, reach] = list(dict.fromkeys(found))
+        return self._found[write, reach]
+
+
+def _is_untested(scope: Scope, node: ast.Name | ast.Attribute) -> bool:
+    if not isinstance(node, ast.Name) or not isinstance(scope, Function):
+        return False
+    uses = uses_in(scope)[node.id]
+    return not (uses.may_be_none or uses.may_be_false)
+
+
+def _is_type_tested(scope: Scope, node: ast.Name | ast.Attribute) -> bool:
+    if not isinstance(node, ast.Name) or not isinstance(scope, Function):
+        return False
+    return uses_in(scope)[node.id].is_type_tested
