@@ -22,7 +22,9 @@ from truestub.index.scopes import Module
 
 
 class Draft:
-    def __init__(self, index: Index, styles: Mapping[Path, Settings]) -> None:
+    def __init__(
+        self, index: Index, styles: Mapping[Path, Settings], torchscript: TorchScript | None = None
+    ) -> None:
         self.index = index
         self.styles = styles
         self.hierarchy = Hierarchy(Annotations(index))
@@ -30,7 +32,7 @@ class Draft:
         self.traits = TraitReader(self.hierarchy)
         self.relatives = Relatives(self.hierarchy, self.traits)
         self.readers = cache(partial(Readers, self.hierarchy))
-        self.torchscript = TorchScript(self.hierarchy)
+        self.torchscript = torchscript or TorchScript(self.hierarchy)
         self._future = FutureImport(index.survey, self.torchscript)
         self.plans: dict[Module, FilePlan] = {}
         self.speller = cache(self._speller)

@@ -82,10 +82,13 @@ class Stages:
     def _next(self) -> Draft:
         if self._changed:
             texts = {path: self._plans[path].file_edits().draft() for path in self._changed}
-            self._draft = Draft(self._draft.index.with_texts(texts), self._draft.styles)
+            index = self._draft.index.with_texts(texts)
+            styles, torchscript = self._draft.styles, self._draft.torchscript
+            del self._draft
+            gc.collect(0)  # Only what the last draft made: to go through the rest takes seconds.
+            self._draft = Draft(index, styles, torchscript)
             self._drafted |= self._changed
             self._changed = set()
-            gc.collect()
         return self._draft
 
     def _each(self, title: str, stage: Stage) -> bool:

@@ -50,11 +50,21 @@ class TorchScript:
 
     def has_reached(self, function: Function) -> bool:
         """Whether scripted code, or a `forward` that a user may script, was found to call it."""
-        return function in self._reached and _is_compilable(function)
+        is_reached = bool(self._reached) and self._original(function) in self._reached
+        return is_reached and _is_compilable(function)
+
+    def _original(self, function: Function) -> Function:
+        """Annotations add no call, so the first index answers for the drafts that follow it."""
+        module = self._index.load_file(function.module.path)
+        if module is function.module or not isinstance(module, Module):
+            return function
+        twins = zip(function.module.functions, module.functions, strict=False)
+        return next((old for new, old in twins if new is function), function)
 
     def search_callers(self, function: Function) -> None:
         if not self._root_files or not _is_compilable(function):
             return
+        function = self._original(function)
         module = function.module
         for path in self._unsearched_targets:
             self._search(path)

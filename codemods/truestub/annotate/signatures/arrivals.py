@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.signatures.callers import Argument, Callers
-from truestub.annotate.signatures.uses import uses_in
+from truestub.annotate.signatures.uses import Uses, uses_in
 from truestub.index.scopes import Binding, Function, Kind, Scope
 from truestub.index.syntax import default_of
 from truestub.index.types import (
@@ -33,14 +33,38 @@ class Arrivals:
         self._found: dict[tuple[Binding, int], list[Type]] = {}
 
     def exact(self, argument: Argument) -> Type:
-        scope, node, is_readable = argument
-        return self._evaluator.own(scope, node) if is_readable else _UNSEEN
+        return self._evaluator.own(*argument[:2]) if self._is_readable(argument) else _UNSEEN
+
+    def _is_readable(self, argument: Argument) -> bool:
+        for each in argument.around:
+            if isinstance(each, ast.Lambda):
+                own = {arg.arg for arg in ast.walk(each.args) if isinstance(arg, ast.arg)}
+                if any(getattr(node, "id", None) in own for node in ast.walk(argument.node)):
+                    return False
+            else:
+                self._evaluator.own(argument.scope, each)  # Tells its targets from other variables.
+        return True
+
+    def direct(self, function: Function, name: str) -> Iterator[Type]:
+        """From the calls that are sure to be this function's."""
+        for each in self._callers(function).passed[name]:
+            if each.is_certain and self._is_readable(each):
+                yield from self.sources(each.scope, each.node, reach=0)
 
     def known(self, function: Function, name: str, reach: int = _FARTHEST) -> Iterator[Type]:
         """Not all that may arrive. The arguments of a generic class may be unknown."""
-        for scope, node, is_readable in self._callers(function).passed[name]:
-            if is_readable:
-                yield from self.sources(scope, node, reach)
+        for each in filter(self._is_readable, self._callers(function).passed[name]):
+            yield from self.sources(each.scope, each.node, reach)
+
+    def stored_beside(self, function: Function, uses: Uses) -> Iterator[Type]:
+        """What else is put into, or added to, the attributes in which a parameter is stored."""
+        for node in uses.stored:
+            target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
+            if isinstance(target, ast.Attribute):
+                slot = self._evaluator.variables.slot(function, target)
+                for write in slot.writes if slot and not slot.declaration else ():
+                    if write.kind in (Kind.ASSIGNMENT, Kind.AUGMENTED) and write.value:
+                        yield from self.sources(write.scope, write.value, reach=0)
 
     def sources(self, scope: Scope, node: ast.expr, reach: int = _FARTHEST) -> Iterator[Type]:
         options = alternatives(self._evaluator.own(scope, node))
@@ -76,8 +100,9 @@ class Arrivals:
         else:
             return []
         values = [value for each in operands for value in self.sources(scope, each, reach)]
-        divides = isinstance(node.op, ast.Div) and not any(is_instance_of(v, "str") for v in values)
-        is_float = divides or any(is_instance_of(each, "float") for each in values)
+        are_numbers = all(is_instance_of(each, "int", "float") for each in values)
+        is_float = isinstance(node.op, ast.Div) or any(is_instance_of(v, "float") for v in values)
+        is_float &= are_numbers  # A path is divided too.
         return [self._evaluator.annotations.instance("float")] * is_float
 
     def _written(self, write: Binding, reach: int) -> list[Type]:

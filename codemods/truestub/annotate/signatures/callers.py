@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,11 +11,11 @@ from typing import NamedTuple
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.infer.expressions import Evaluator
-from truestub.annotate.signatures.mentions import Mention, Mentions
+from truestub.annotate.signatures.mentions import Binder, Mention, Mentions
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Class, Function, Module, Scope
-from truestub.index.syntax import parameters
-from truestub.index.types import ClassOf, Type, alternatives
+from truestub.index.syntax import dotted, parameters
+from truestub.index.types import ClassOf, Type
 
 _CONSTRUCTORS = ("__init__", "__new__")
 _OWN_CLASS = ("cls", "__class__", "type")  # As in `cls(...)` and `type(self)(...)`.
@@ -27,7 +26,8 @@ _RARE = 12  # A method whose name is in more files is sought only where its clas
 class Argument(NamedTuple):
     scope: Scope
     node: ast.expr
-    is_readable: bool  # False if a lambda or a comprehension binds one of its names.
+    around: tuple[Binder, ...]
+    is_certain: bool  # False if the call may be of another method of that name.
 
 
 @dataclass
@@ -58,6 +58,22 @@ def bind(call: ast.Call, function: Function, is_bound: bool) -> dict[str, ast.ex
     }
 
 
+def _unpacked(scope: Scope, call: ast.Call) -> ast.Call:
+    """With the entries of `**{"a": 1}`, or of a variable that is set to that, as keywords."""
+    keywords = [each for each in call.keywords if each.arg]
+    for value in (each.value for each in call.keywords if not each.arg):
+        bindings = scope.names.bindings.get(value.id, ()) if isinstance(value, ast.Name) else ()
+        for each in (value, *(binding.value for binding in bindings)):
+            if isinstance(each, ast.Call) and dotted(each.func) == "dict":
+                keywords += each.keywords
+            elif isinstance(each, ast.Dict):
+                pairs = zip(each.keys, each.values, strict=True)
+                keywords += (
+                    ast.keyword(str(k.value), v) for k, v in pairs if isinstance(k, ast.Constant)
+                )
+    return ast.Call(call.func, call.args, keywords)
+
+
 def _may_accept(function: Function, call: ast.Call, is_bound: bool) -> bool:
     args, names = function.node.args, {each.arg for each in parameters(function.node)}
     given = sum(not isinstance(each, ast.Starred) for each in call.args) + is_bound
@@ -70,8 +86,10 @@ def target_of(
     evaluator: Evaluator, scope: Scope, call: ast.Call, constructor: str = "__init__"
 ) -> Target | None:
     """The function that a call runs."""
-    if cls := _class_called(evaluator, scope, call):
-        _, method = evaluator.hierarchy.member(cls, constructor) or (None, None)
+    cls, is_class = _object_called(evaluator, scope, call)
+    if cls:
+        name = constructor if is_class else "__call__"
+        _, method = evaluator.hierarchy.member(cls, name) or (None, None)
         if isinstance(method, Function) and method.owner:
             return None if _is_generated(evaluator, cls, method.owner) else Target(method, True)
         return None
@@ -92,14 +110,14 @@ def target_of(
     return Target(callee.function, is_bound and not traits.is_static, callee.receiver)
 
 
-def _class_called(evaluator: Evaluator, scope: Scope, call: ast.Call) -> Class | None:
+def _object_called(evaluator: Evaluator, scope: Scope, call: ast.Call) -> tuple[Class | None, bool]:
+    """The class that is called, or with False the class whose instance is."""
     symbol = evaluator.calls.symbol(scope, call.func)
     if isinstance(symbol, Class | Function):
-        return symbol if isinstance(symbol, Class) else None
-    match alternatives(evaluator.own(scope, call.func)):
-        case [ClassOf(instance)] if nominal := evaluator.hierarchy.nominal(instance):
-            return nominal.cls
-    return None
+        return (symbol if isinstance(symbol, Class) else None), True
+    value = evaluator.own(scope, call.func)
+    nominal = evaluator.hierarchy.nominal(value.instance if isinstance(value, ClassOf) else value)
+    return (nominal.cls if nominal else None), isinstance(value, ClassOf)
 
 
 def _is_generated(evaluator: Evaluator, cls: Class, owner: Class) -> bool:
@@ -121,12 +139,14 @@ class Callers:
                 if not isinstance(module, Module):
                     calls.are_all = False
                     continue
-                is_own_name = word not in _OWN_CLASS and not word.endswith("__")
-                if is_own_name and re.search(
-                    rb"""["']%s["']""" % word.encode(), module.source.data
-                ):
-                    calls.are_all = False  # As in `getattr`, or in `__all__`.
-                for mention in self._mentions.within(module, word):
+                found = self._mentions.within(module, word)
+                is_own_name = word not in ("self", *_OWN_CLASS) and not word.endswith("__")
+                mentions = found.mentions
+                if function.name == "__call__" and is_own_name:  # The word is a class's name.
+                    holders = (self._mentions.within(module, n) for n in sorted(found.instances))
+                    mentions, is_own_name = [m for each in holders for m in each.mentions], False
+                calls.are_all &= not (is_own_name and found.is_quoted)
+                for mention in mentions:
                     self._add(mention, function, calls, is_own_name)
         return self._found[function]
 
@@ -139,8 +159,9 @@ class Callers:
         heirs = self._draft.index.survey.descendants(function.owner.name) if function.owner else []
         family = [(e.path, e.name.decode(errors="replace")) for e in heirs[:_MOST_HEIRS]]
         family += [(function.module.path, function.owner.name)] if function.owner else []
-        if name in _CONSTRUCTORS:
-            yield from ((path, word) for path, _ in family for word in (name, *_OWN_CLASS))
+        if name in (*_CONSTRUCTORS, "__call__"):
+            own = ("self",) if name == "__call__" else _OWN_CLASS
+            yield from ((path, word) for path, _ in family for word in (name, *own))
             yield from ((path, cls) for _, cls in family for path in files(cls))
             return
         paths = files(name)
@@ -149,7 +170,7 @@ class Callers:
         yield from ((path, name) for path in paths)
 
     def _add(self, mention: Mention, function: Function, calls: Calls, is_own_name: bool) -> None:
-        scope, node, call, hidden, is_deferred = mention
+        scope, node, call, around, is_deferred = mention
         if call is None:
             calls.are_all &= not (is_own_name and self._may_be(scope, node, function))
             return
@@ -159,9 +180,13 @@ class Callers:
         )
         if target is None:  # A method of an unknown object may well be this one.
             is_bound = function.owner is not None and not self._draft.traits(function).is_static
-            if not is_own_name and constructs:
+            if not is_own_name:
                 return
             if not self._may_be(scope, node, function) or not _may_accept(function, call, is_bound):
+                return
+            holder = (dotted(node) or "").split(".")[-2:-1]
+            if not function.owner and holder != function.module.name.split(".")[-1:]:
+                calls.are_all = False  # `match.group(1)` says nothing of a function `group`.
                 return
         elif target.function in (function, *self._draft.relatives.overridden(function)):
             is_bound = target.is_bound
@@ -169,9 +194,8 @@ class Callers:
             return
         is_spread = any(isinstance(each, ast.Starred) for each in call.args)
         calls.are_all &= not (is_spread or is_deferred) and all(each.arg for each in call.keywords)
-        for name, value in bind(call, function, is_bound).items():
-            names = {each.id for each in ast.walk(value) if isinstance(each, ast.Name)}
-            calls.passed[name].append(Argument(scope, value, hidden.isdisjoint(names)))
+        for name, value in bind(_unpacked(scope, call), function, is_bound).items():
+            calls.passed[name].append(Argument(scope, value, around, target is not None))
 
     def _may_be(self, scope: Scope, node: ast.expr, function: Function) -> bool:
         symbol = self._draft.index.resolve(scope, node)

@@ -140,26 +140,30 @@ class Evidence:
             None if is_standard and (ANY in alternatives(type_) or _is_internal(type_)) else type_
         )
 
-    def passed_on(self, function: Function, arg: ast.arg, uses: Uses) -> Verdict | None:
-        """The narrowest type among the annotated parameters that get the value as it is."""
-        wanted: dict[Type, Function] = {}
-        for call in uses.passes if not uses.assigned else ():
+    def takers(self, function: Function, arg: ast.arg, uses: Uses) -> list[tuple[Type, Function]]:
+        """The annotated parameters that get the value as it is."""
+        found = []
+        for call in dict.fromkeys(uses.passes) if not uses.assigned else ():
             target = target_of(self._evaluator, function, call)
-            if target is None or not self._takes_as_declared(target[0]):
+            if target is None or not self._takes_as_declared(target.function):
                 continue
             callee, is_bound, receiver = target
-            given = {
-                name
-                for name, each in bind(call, callee, is_bound).items()
-                if getattr(each, "id", None) == arg.arg
-            }
+            bound = bind(call, callee, is_bound).items()
+            given = {name for name, each in bound if getattr(each, "id", None) == arg.arg}
             for twin in (each for each in parameters(callee.node) if each.arg in given):
                 declared = twin.annotation and self._annotations.read(callee, twin.annotation, True)
                 seen = declared and self._evaluator.calls.seen_from(
                     declared, callee.owner, receiver
                 )
-                if seen and self._is_telling(type_ := self.general(seen), callee):
-                    wanted.setdefault(type_, callee)
+                found += [(self.general(seen), callee)] if seen else []
+        return found
+
+    def passed_on(self, function: Function, arg: ast.arg, uses: Uses) -> Verdict | None:
+        """The narrowest of their types."""
+        takers = self.takers(function, arg, uses)
+        wanted = {
+            type_: callee for type_, callee in takers[::-1] if self._is_telling(type_, callee)
+        }
         for type_, callee in wanted.items():
             if all(self._hierarchy.fits(type_, other) for other in wanted):
                 if uses.members and not uses.may_be_none:  # The body relies on there being a value.
@@ -214,7 +218,10 @@ class Evidence:
             type_.cls, "enum.Enum"
         ):
             return None
-        if (documented := _documented(function, arg.arg)) and documented != type_.cls.name.lower():
+        documented = _documented(function, arg.arg)
+        if is_instance_of(type_, "int") and documented in ("float", "int or float", "float or int"):
+            type_ = self._annotations.instance("float")
+        elif documented and documented != type_.cls.name.lower():
             return Verdict(Unknown("its docstring gives it another type", "conflicting-evidence"))
         if isinstance(default, Literal) and default.text[1:-1] in self._choices:
             return Verdict(

@@ -3,25 +3,39 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from truestub.index.scopes import Module, Scope
 from truestub.index.survey import Survey, words
-from truestub.index.syntax import Comprehension, FunctionNode
+from truestub.index.syntax import Comprehension, FunctionNode, dotted
 
 # These call their first argument later, with the rest.
 _DEFERRING = ("partial", "partialmethod", "submit", "to_thread", "call_soon", "addCleanup")
+
+
+Binder = ast.Lambda | Comprehension
 
 
 class Mention(NamedTuple):
     scope: Scope
     node: ast.expr
     call: ast.Call | None  # None if it is used as a value.
-    hidden: frozenset[str]  # The names that lambdas and comprehensions bind around it.
+    around: tuple[Binder, ...]  # Outermost first.
     is_deferred: bool = False  # As by `partial`: more arguments may follow.
+
+
+@dataclass
+class Found:
+    """All that one file does with one name."""
+
+    mentions: list[Mention] = field(default_factory=list)
+    instances: set[str] = field(default_factory=set)  # The variables in `variable = Name()`.
+    is_quoted: bool = False  # As in `getattr`, or in `__all__`.
 
 
 class Mentions:
@@ -32,96 +46,93 @@ class Mentions:
         for path, text in survey.texts.items():
             for word in words(text):
                 self._files[word].add(path)
-        self._read: dict[Path, _File] = {}
+        self._read: dict[Path, tuple[Module, dict[str, Found]]] = {}
 
     def files(self, word: str) -> Set[Path]:
         return self._files.get(word.encode(), frozenset())
 
-    def within(self, module: Module, word: str) -> list[Mention]:
+    def within(self, module: Module, word: str) -> Found:
         """Also under another name that the file imports it as, or assigns it to."""
-        if module.path not in self._read or self._read[module.path].module is not module:
-            self._read[module.path] = _File(module)
-        return self._read[module.path].mentions(word)
+        if module.path not in self._read or self._read[module.path][0] is not module:
+            self._read[module.path] = module, {}
+        known = self._read[module.path][1]
+        if word not in known:
+            found = known[word] = Found()
+            found.is_quoted = any(f"{q}{word}{q}".encode() in module.source.data for q in "'\"")
+            lines = sorted({module.source.line_at(e - 1) for e in module.source.occurrences(word)})
+            scopes = dict.fromkeys(map(module.scope_at, lines))
+            # A default stands in a function's header, but runs in the scope around it.
+            scopes |= {each.parent: None for each in scopes if each.parent}
+            for alias in sorted({a for each in scopes for a in _read(each, word, lines, found)}):
+                found.mentions += self.within(module, alias).mentions if alias != word else ()
+        return known[word]
 
 
-class _File:
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self._found: dict[str, list[Mention]] = {}
-        self._scopes: dict[Scope, tuple[dict[str, list[Mention]], dict[str, set[str]]]] = {}
-
-    def mentions(self, word: str) -> list[Mention]:
-        if word not in self._found:
-            found = self._found[word] = []
-            for scope in self.module.scopes_mentioning(word):
-                for each in {scope, scope.parent or scope}:  # A header belongs to the scope around.
-                    if each not in self._scopes:
-                        self._scopes[each] = _read(each)
-            for mentions, aliases in list(self._scopes.values()):
-                found += mentions.get(word, ())
-                for alias in sorted(aliases.get(word, ())):
-                    found += self.mentions(alias)
-        return self._found[word]
-
-
-def _read(scope: Scope) -> tuple[dict[str, list[Mention]], dict[str, set[str]]]:
-    """A scope's mentions and its aliases, both by the name that is mentioned."""
-    found, aliases = defaultdict(list), defaultdict(set)
+def _read(scope: Scope, word: str, lines: list[int], found: Found) -> Iterator[str]:
+    """Add a scope's mentions of a word, and give the other names that it binds that to."""
     called: set[ast.expr] = set()
-    for node, hidden in _nodes(scope.node.body):
-        if isinstance(node, ast.Call):
+    for node, around in _nodes(scope.node.body, lines):
+        if isinstance(node, ast.Name | ast.Attribute):
+            if _last_name(node) == word and node not in called:
+                found.mentions.append(Mention(scope, node, None, around))
+        elif isinstance(node, ast.Call):
             called.add(node.func)
             head = node.func.func if isinstance(node.func, ast.Call) else node.func  # `type(x)(y)`
-            if name := _last_name(head):
-                found[name].append(Mention(scope, node.func, node, hidden))
-            if (later := _deferred(node)) and (name := _last_name(later.func)):
-                found[name].append(Mention(scope, later.func, later, hidden, True))
-        elif isinstance(node, ast.Name | ast.Attribute) and node not in called:
-            found[_last_name(node) or ""].append(Mention(scope, node, None, hidden))
-        elif isinstance(node, ast.alias) and node.asname not in (None, node.name):
-            aliases[node.name].add(node.asname or "")
-            # Another file may import the new name in turn.
-            name_node = ast.copy_location(ast.Name(node.asname or "", ast.Load()), node)
-            found[node.name].append(Mention(scope, name_node, None, hidden))
-        elif isinstance(node, ast.Assign) and (name := _last_name(node.value)):
-            aliases[name] |= {each.id for each in node.targets if isinstance(each, ast.Name)}
-    return found, aliases
+            if _last_name(head) == word:
+                found.mentions.append(Mention(scope, node.func, node, around))
+            if (later := _deferred(node)) and _last_name(later.func) == word:
+                found.mentions.append(Mention(scope, later.func, later, around, True))
+        elif isinstance(node, ast.alias) and node.name == word and node.asname:
+            yield node.asname
+            if node.asname != word:  # A use as a value: another file may import the new name.
+                name = ast.copy_location(ast.Name(node.asname, ast.Load()), node)
+                found.mentions.append(Mention(scope, name, None, around))
+        elif isinstance(node, ast.Assign):
+            if isinstance(node.value, ast.Call) and _last_name(node.value.func) == word:
+                found.instances.update(filter(None, map(_last_name, node.targets)))
+            elif _last_name(node.value) == word:
+                yield from (each.id for each in node.targets if isinstance(each, ast.Name))
 
 
 def _deferred(call: ast.Call) -> ast.Call | None:
-    """The call that `partial(f, 1)` or `Thread(target=f, args=(1,))` leads to."""
+    """The call that `partial(f, 1)`, `map(f, xs)` or `Thread(target=f, args=(1,))` leads to."""
     given = {each.arg: each.value for each in call.keywords}
     if "target" in given:
-        args, named = given.get("args"), given.get("kwargs")
-        pairs = zip(named.keys, named.values, strict=True) if isinstance(named, ast.Dict) else ()
-        keywords = [ast.keyword(str(k.value), v) for k, v in pairs if isinstance(k, ast.Constant)]
-        return ast.Call(given["target"], getattr(args, "elts", []), keywords)
+        keywords = [ast.keyword(None, given["kwargs"])] if "kwargs" in given else []
+        return ast.Call(given["target"], getattr(given.get("args"), "elts", []), keywords)
     if call.args and _last_name(call.func) in _DEFERRING:
         return ast.Call(call.args[0], call.args[1:], call.keywords)
+    if call.args and dotted(call.func) == "map":
+        firsts = (ast.Subscript(each, ast.Constant(0), ast.Load()) for each in call.args[1:])
+        placed = (ast.fix_missing_locations(ast.copy_location(each, call)) for each in firsts)
+        return ast.Call(call.args[0], [*placed], [])
     return None
 
 
-def _last_name(node: ast.expr) -> str | None:
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", None)
+def _last_name(node: ast.expr) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
-def _nodes(roots: list[ast.stmt]) -> Iterator[tuple[ast.AST, frozenset[str]]]:
-    """The nodes of one scope, each with the names that lambdas and comprehensions bind there."""
-    stack: list[tuple[ast.AST, frozenset[str]]] = [(each, frozenset()) for each in roots]
+def _nodes(roots: list[ast.stmt], lines: list[int]) -> Iterator[tuple[ast.AST, tuple[Binder, ...]]]:
+    """The nodes of one scope that touch these lines, each with the binders around it."""
+    stack: list[tuple[ast.AST, tuple[Binder, ...]]] = [(each, ()) for each in roots]
     while stack:
-        node, hidden = stack.pop()
-        yield node, hidden
-        children: list[ast.AST]
-        if isinstance(node, ast.ClassDef):
+        node, around = stack.pop()
+        if isinstance(node, ast.stmt | ast.expr):
+            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            if bisect_left(lines, first) == bisect_right(lines, node.end_lineno or first):
+                continue
+        yield node, around
+        children: Iterable[ast.AST | None]
+        if isinstance(node, ast.Name | ast.Constant):
+            continue
+        if isinstance(node, ast.Attribute):
+            children = [node.value]
+        elif isinstance(node, ast.ClassDef):
             children = [*node.decorator_list, *node.keywords]
         elif isinstance(node, FunctionNode):
-            children = [*node.decorator_list, *node.args.defaults]
-            children += filter(None, node.args.kw_defaults)
+            children = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
         else:
-            children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Lambda):
-            hidden |= {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
-        elif isinstance(node, Comprehension):
-            targets = (name for each in node.generators for name in ast.walk(each.target))
-            hidden |= {each.id for each in targets if isinstance(each, ast.Name)}
-        stack += ((each, hidden) for each in children)
+            children = ast.iter_child_nodes(node)
+            around = (*around, node) if isinstance(node, Binder) else around
+        stack += [(each, around) for each in children if each]

@@ -21,10 +21,12 @@ from truestub.annotate.signatures.uses import Uses, uses_in
 from truestub.annotate.spell.speller import Spelling
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Function, Module
-from truestub.index.syntax import default_of
+from truestub.index.syntax import default_of, dotted
 from truestub.index.types import (
     NONE,
     ClassOf,
+    Instance,
+    Literal,
     Signature,
     Type,
     Unknown,
@@ -93,8 +95,8 @@ class Stage:
             and not isinstance(node, ast.Tuple | ast.List | ast.Dict)
         ):
             return _conflict("the type of its default value is unknown")
-        type_ = self._widened(function, arg, verdict.type, default, uses)
-        problem = next(self._objections(function, type_, uses, verdict.code), None)
+        type_ = self._widened(function, arg, verdict, default, uses)
+        problem = next(self._objections(function, arg, verdict._replace(type=type_), uses), None)
         return _conflict(problem) if problem else verdict._replace(type=type_)
 
     def _beside_default(self, verdict: Verdict, default: Type | None) -> Verdict:
@@ -112,7 +114,7 @@ class Stage:
             tested = self._evaluator.own(function, node)
             if isinstance(tested, ClassOf) and self._is_apart(tested.instance, verdict.type):
                 return _conflict("the body takes a class that the overridden method does not")
-        return verdict._replace(type=self._widened(function, arg, verdict.type, None, uses))
+        return verdict._replace(type=self._widened(function, arg, verdict, None, uses))
 
     def _is_apart(self, first: Type, second: Type) -> bool:
         """Whether they are plain classes, of which neither derives from the other."""
@@ -163,37 +165,70 @@ class Stage:
         return Verdict(type_, "callers", "it is private, and this is what all its callers pass")
 
     def _widened(
-        self, function: Function, arg: ast.arg, type_: Type, default: Type | None, uses: Uses
+        self, function: Function, arg: ast.arg, verdict: Verdict, default: Type | None, uses: Uses
     ) -> Type:
         """Let in None, and floats beside integers. Any other value that it gets is a conflict."""
-        values = [*self._arrivals.known(function, arg.arg), *[NONE] * uses.may_be_none]
-        values += alternatives(default) if default else ()
-        is_scalar = _is_scalar(type_)
+        type_, arrivals = verdict.type, self._arrivals
+        # A default says least, so even a value that only may arrive counts against it.
+        is_weak = verdict.code == "default-value"
+        values = [*(arrivals.known if is_weak else arrivals.direct)(function, arg.arg)]
+        values += (*[NONE] * uses.may_be_none, *(alternatives(default) if default else ()))
+        if is_weak and is_instance_of(type_, "int") and self._meets_floats(function, arg, uses):
+            type_ = self._hierarchy.annotations.instance("float")
         for value in map(self._evidence.general, dict.fromkeys(values)):
-            if not is_definite(value) and (not is_scalar or isinstance(value, Unknown)):
+            if not is_definite(value) and (not _is_scalar(type_) or isinstance(value, Unknown)):
                 continue  # Half a type is enough only to tell it from a number or a string.
             if not self._hierarchy.fits(value, type_):
                 is_wider = is_instance_of(value, "float") and is_instance_of(
                     without(type_, NONE), "int"
                 )
                 if value is not NONE and not is_wider:
-                    return _conflict(
-                        "a caller or its default gives it a value of another type"
-                    ).type
+                    said = "a caller or its default gives it a value of another type"
+                    return _conflict(said).type
                 type_ = self._tidy.collapse(union((type_, value)))
         return type_
 
-    def _objections(self, function: Function, type_: Type, uses: Uses, code: str) -> Iterator[str]:
+    def _meets_floats(self, function: Function, arg: ast.arg, uses: Uses) -> bool:
+        """Whether the body mixes it with floats, or only hands it to what takes them."""
+        if uses.is_index:
+            return False
+        nodes = filter(None, (*uses.assigned, *uses.compared, *uses.combined))
+        values = [v for node in nodes for v in self._arrivals.sources(function, node, reach=0)]
+        values += self._arrivals.stored_beside(function, uses)
+        wanted = [alternatives(type_) for type_, _ in self._evidence.takers(function, arg, uses)]
+        is_taken = len(wanted) == len(uses.passes) > 0 and all(
+            any(map(_is_real, w)) for w in wanted
+        )
+        return is_taken or any(is_instance_of(each, "float") for each in values)
+
+    def _objections(
+        self, function: Function, arg: ast.arg, verdict: Verdict, uses: Uses
+    ) -> Iterator[str]:
+        type_, is_weak = verdict.type, verdict.code == "default-value"
         if unknown := first_unknown(type_):
             yield unknown.detail
         options = alternatives(without(type_, NONE))
-        if uses.is_type_tested and (len(options) == 1 or code == "default-value"):
+        if uses.is_type_tested and (len(options) == 1 or is_weak):
             yield "the body tests its type, so it may be something else too"
+        is_required = verdict.code == "passed-on" and not default_of(function.node, arg)
+        if (
+            is_required
+            and uses.may_be_false
+            and not uses.members
+            and NONE not in alternatives(type_)
+        ):
+            if not is_instance_of(type_, "bool"):
+                yield "the body tests its truth, so it may be None too"
+        for wanted, callee in self._evidence.takers(function, arg, uses) if is_weak else ():
+            if all(isinstance(each, Literal) for each in alternatives(without(wanted, NONE))):
+                yield f"`{callee.qualname}` takes only some values of that type"
         for option, member in ((o, m) for o in options for m in sorted(uses.members)):
             if not uses.is_type_tested and not self._may_have(option, member):
                 yield f"the body uses `{member}`, which that type lacks"
         for node in filter(None, (*uses.assigned, *(uses.compared if _is_scalar(type_) else ()))):
             value = self._evaluator.own(function, node)
+            if not is_definite(value) and node in uses.assigned and _converts(node, arg.arg):
+                yield "the body converts it to a value of unknown type"
             if not is_definite(value) and _is_scalar(type_):
                 value = union(self._arrivals.sources(function, node, reach=0))
             elif not is_definite(value):
@@ -214,6 +249,18 @@ class Stage:
             or assigned.search(each.module.source.data)
             for each in order
         )
+
+
+def _converts(node: ast.expr, name: str) -> bool:
+    """A checker would take the result for the declared type, and so would our own inference."""
+    if not isinstance(node, ast.Call) or dotted(node.func) in ("min", "max", "abs"):
+        return False
+    return any(getattr(part, "id", None) == name for each in node.args for part in ast.walk(each))
+
+
+def _is_real(type_: Type) -> bool:
+    is_protocol = isinstance(type_, Instance) and type_.cls.name == "SupportsFloat"
+    return is_protocol or is_instance_of(type_, "float")
 
 
 def _is_scalar(type_: Type) -> bool:

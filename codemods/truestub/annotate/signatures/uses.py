@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -15,8 +16,15 @@ _TYPE_TESTS = re.compile(r"(?i)(.*\.)?(_?is_?\w+|callable|hasattr|getattr|type|c
 _TESTING = ast.If | ast.IfExp | ast.While
 _TEXT_ONLY = ("casefold", "isdecimal", "isidentifier", "isnumeric", "isprintable")
 _TEXT_OR_BYTES = {
-    *("encode", "endswith", "find", "lstrip", "partition", "removeprefix", "removesuffix"),
-    *("replace", "rfind", "rpartition", "rsplit", "rstrip", "split", "startswith", "strip"),
+    *("endswith", "lstrip", "partition", "removeprefix", "removesuffix"),
+    *("rfind", "rpartition", "rsplit", "rstrip", "startswith", "strip"),
+}
+# Patterns, trees, tables and tokenizers have these too, but hardly take the same arguments.
+_SHARED = {
+    "find": r"\W+",
+    "replace": r"\W+\0.*",
+    "split": r"\W+",
+    "encode": r"(?i)(utf|ascii|latin|iso.?8859|idna).*",
 }
 
 
@@ -25,11 +33,13 @@ class Uses:
     members: set[str] = field(default_factory=set)  # That the value must have.
     passes: list[ast.Call] = field(default_factory=list)  # On every path that has a value.
     compared: list[ast.expr] = field(default_factory=list)
+    combined: list[ast.expr] = field(default_factory=list)  # By arithmetic.
     assigned: list[ast.expr | None] = field(default_factory=list)
     stored: list[ast.Assign | ast.AnnAssign] = field(default_factory=list)  # Like `passes`.
     is_text: bool = False  # It gets a call that only a string answers.
     may_be_false: bool = False  # A test of its truth may be one for None.
     may_be_none: bool = False
+    is_index: bool = False  # It is used where only an integer will do.
     is_type_tested: bool = False
     tested_classes: list[ast.expr] = field(default_factory=list)  # By `isinstance`.
 
@@ -48,6 +58,8 @@ def uses_in(function: Function) -> dict[str, Uses]:
             doubted |= {"*"}
         for name, value in _assignments(node):
             found[name].assigned.append(value)
+        if isinstance(node, ast.If | ast.IfExp):
+            doubted |= _used_two_ways(node)
         is_nested |= isinstance(node, FunctionNode | ast.ClassDef | ast.Lambda | Comprehension)
         inner = doubted | _tested(node) if isinstance(node, _TESTING) else doubted
         for child in ast.iter_child_nodes(node):
@@ -74,14 +86,12 @@ def _used_as_text(call: ast.Call) -> str | None:
     """Bytes have most methods of a string, but not with a string for an argument."""
     match call:
         case ast.Call(ast.Attribute(ast.Name(name), method), arguments):
-            texts = (
-                a.value
-                for each in arguments
-                for a in getattr(each, "elts", [each])
-                if isinstance(a, ast.Constant)
-            )
-            has_text = any(isinstance(each, str) for each in texts)
-            return name if method in _TEXT_ONLY or (method in _TEXT_OR_BYTES and has_text) else None
+            items = (item for each in arguments for item in getattr(each, "elts", [each]))
+            values = (each.value for each in items if isinstance(each, ast.Constant))
+            texts = [each for each in values if isinstance(each, str)]
+            if method in _SHARED:
+                return name if re.fullmatch(_SHARED[method], "\0".join(texts)) else None
+            return name if method in _TEXT_ONLY or (method in _TEXT_OR_BYTES and texts) else None
     return None
 
 
@@ -95,6 +105,28 @@ def _tested(node: ast.If | ast.IfExp | ast.While) -> set[str]:
         if isinstance(e, ast.Call) or (isinstance(e, ast.Compare) and not _is_none_test(e))
     )
     return {name.id for each in telling for name in ast.walk(each) if isinstance(name, ast.Name)}
+
+
+def _used_two_ways(node: ast.If | ast.IfExp) -> set[str]:
+    """The names that one branch hands on, and the other computes with."""
+    passed, computed = [set[str](), set[str]()], [set[str](), set[str]()]
+    for side, branch in enumerate((node.body, node.orelse) if node.orelse else ()):
+        for each in (
+            n for part in (branch if isinstance(branch, list) else [branch]) for n in ast.walk(part)
+        ):
+            if isinstance(each, ast.Call):
+                passed[side] |= _names((*each.args, *(named.value for named in each.keywords)))
+            elif isinstance(each, ast.BinOp):
+                computed[side] |= _names((each.left, each.right))
+            elif isinstance(each, ast.Attribute | ast.Subscript):
+                computed[side] |= _names([each.value])
+    return {
+        name for side in (0, 1) for name in passed[side] & computed[1 - side] - passed[1 - side]
+    }
+
+
+def _names(nodes: Iterable[ast.expr]) -> set[str]:
+    return {each.id for each in nodes if isinstance(each, ast.Name)}
 
 
 def _is_none_test(node: ast.Compare) -> bool:
@@ -113,6 +145,12 @@ def _assignments(node: ast.AST) -> list[tuple[str, ast.expr | None]]:
                 ast.copy_location(ast.Constant(0.5), node) if is_division else node.value,
             )
         ]
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+            pairs = zip(targets, values, strict=True)
+            return [(each.id, value) for each, value in pairs if isinstance(each, ast.Name)]
+        case ast.For(ast.Name(name), ast.List(values) | ast.Tuple(values)):
+            return [(name, value) for value in values]
     stores = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.Name))
     return [(each.id, None) for each in stores if not isinstance(each.ctx, ast.Load)]
 
@@ -124,6 +162,10 @@ def _note(uses: Uses, name: ast.Name, parent: ast.AST) -> None:
             uses.is_type_tested |= member == "__class__"
         case ast.Subscript(value=value) if value is name:
             uses.members.add("__getitem__")
+        case ast.Subscript() | ast.Slice() | ast.Call(ast.Name("range")):
+            uses.is_index = True
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right):
+            uses.combined.append(right if left is name else left)
         case ast.For(iter=value) | ast.comprehension(iter=value) | ast.Starred(value=value) if (
             value is name
         ):
