@@ -44,14 +44,15 @@ def plan_project(
     index = Index(Layout(project.root, survey, environment), survey, Target(oldest), styles)
     size = sum(len(survey.texts.get(path, b"")) for path in project.targets)
     jobs = settings.jobs or default_jobs()
-    stages = Stages(Draft(index, styles), settings, jobs, worthwhile_jobs(jobs, size), progress)
+    original = Draft(index, styles)
+    stages = Stages(original, settings, jobs, worthwhile_jobs(jobs, size), progress)
     try:
         with contextlib.ExitStack() as stack:
-            verifier = None
+            trials = None
             if settings.verify:  # Before the work, so that a missing checker is found at once.
-                from truestub.annotate.verify.search import Verifier
+                from truestub.annotate.verify.trials import Trials
 
-                verifier = stack.enter_context(Verifier(project, settings, survey, progress))
+                trials = Trials(stack, project, settings, survey)
             # A second core would idle while this one parses.
             surveys = [survey] if worthwhile_jobs(jobs, size) > 1 else []
             with mapped(attrgetter("inheritance"), surveys, workers=1) as surveyed:
@@ -60,8 +61,11 @@ def plan_project(
                     survey.inheritance = inheritance
             plans = stages.run()
             results.failures += stages.failures
-            if verifier:
-                verifier.withdraw_from(plans)
+            if trials:
+                from truestub.annotate.verify.search import withdraw_from
+
+                withdraw_from(plans, trials, original, progress)
+                results.verified_by += map(str, trials.checkers)
             return plans
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."

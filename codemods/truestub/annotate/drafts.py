@@ -9,7 +9,9 @@ from pathlib import Path
 from truestub.annotate.guards.future import FutureImport
 from truestub.annotate.guards.readers import Readers
 from truestub.annotate.guards.torchscript import TorchScript
+from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.overrides import Relatives
+from truestub.annotate.infer.solver import Solver
 from truestub.annotate.infer.tidy import Tidy
 from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.plans import FilePlan
@@ -36,6 +38,10 @@ class Draft:
         self._future = FutureImport(index.survey, self.torchscript)
         self.plans: dict[Module, FilePlan] = {}
         self.speller = cache(self._speller)
+
+    def evaluator(self) -> Evaluator:
+        """A new one, which goes by our own analysis alone."""
+        return Solver(self.tidy, self.traits, self.relatives, {}, None).evaluator
 
     def plan(self, module: Module) -> FilePlan:
         if module not in self.plans:

@@ -70,6 +70,7 @@ class Results:
     outcomes: list[Outcome] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     diffs: list[bytes] = field(default_factory=list)
+    verified_by: list[str] = field(default_factory=list)
     files: int = 0
     changed_files: int = 0
     functions: int = 0

@@ -61,6 +61,8 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
     if settings.params or settings.from_stubs:
         what += f" and {count(len(results.edits) - added, 'parameter annotation')}"
     print(f"{verb} {what} in {files}.", file=out)
+    if results.verified_by:
+        print(f"No new error from {' or '.join(results.verified_by)}.", file=out)
     if total := results.functions:
         before, after = results.annotated_before, results.annotated_before + added
         counts = f"{before:,} -> {after:,} of {count(total, 'function')}"

@@ -88,8 +88,8 @@ class Arrivals:
                 # A variable that is set twice, or tested, may no longer hold None here.
                 keeps_none = slot and len(slot.writes) == 1 and _is_untested(scope, node)
                 for write in slot.writes if slot and not _is_type_tested(scope, node) else ():
-                    found = iter(self._written(write, reach - 1))
-                    yield from (each for each in found if each is not NONE or keeps_none)
+                    written = self._written(write, reach - 1)
+                    yield from (each for each in written if each is not NONE or keeps_none)
 
     def _inexact(self, scope: Scope, node: ast.BinOp | ast.UnaryOp, reach: int) -> list[Instance]:
         """`float` for arithmetic whose result cannot be an integer, whatever else it is."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import comment_objects
 from truestub.annotate.infer.expressions import SCALARS
-from truestub.annotate.infer.solver import Solver, Verdict
+from truestub.annotate.infer.solver import Verdict
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.arrivals import Arrivals
@@ -44,7 +44,7 @@ _NO_EVIDENCE = Verdict(Unknown("no default, caller, override or use gives its ty
 class Stage:
     def __init__(self, draft: Draft, mentions: Mentions) -> None:
         self._draft, self._hierarchy, self._tidy = draft, draft.hierarchy, draft.tidy
-        self._evaluator = Solver(draft.tidy, draft.traits, draft.relatives, {}, None).evaluator
+        self._evaluator = draft.evaluator()
         self._evidence = Evidence(draft, self._evaluator)
         self._callers = Callers(draft, self._evaluator, mentions)
         self._arrivals = Arrivals(self._evaluator, self._callers)

@@ -3,154 +3,172 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
+from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.verify.checkers import Complaint
-from truestub.editing.header import find_header
-from truestub.index.scopes import Class, Function, Module, Scope, enclosing
-from truestub.index.syntax import blocks, statements
+from truestub.annotate.verify.inputs import Input, Inputs, Role
+from truestub.annotate.verify.lines import is_in_header
+from truestub.index.scopes import Function, Module, Scope, enclosing
+from truestub.index.syntax import FunctionNode, blocks, parameters, statements
 from truestub.source import last_line
 
-# These come from a function being checked, or checked against its own signature.
-_OF_ITS_OWN = re.compile(r"return|Return|no-untyped|var-annotated|empty-body|exit-return")
-_OF_ARGUMENTS = ("arg-type", "reportArgumentType")
+Suspect = tuple[Edit, ...]  # Several, if it takes them all to leave a function unchecked.
+
+_OF_RESULT = re.compile(r"(?i)(?<!func-)return|empty-body|no-any-return")
+_OF_BEING_TYPED = re.compile(r"no-untyped|var-annotated")
+_OF_ARGUMENTS = re.compile(r"arg-type|call-|Argument|CallIssue|ignore|Ignore|type-var")
+_POSITION = re.compile(r"(?:Argument|Parameter) (\d+)")
 _WORD = re.compile(r"\w+")
+# What is added to a suspect's distance from the error.
+_UNTOLD, _NAMESAKE, _UNLIKELY = 3, 2, 8
 
 
 class Blame:
-    def __init__(self, edits: Sequence[Edit], modules: Mapping[Path, Module]) -> None:
-        self._edits, self._modules = edits, modules
+    def __init__(self, edits: Sequence[Edit], evaluator: Evaluator) -> None:
+        self._edits, self._index, self._inputs = edits, evaluator.index, Inputs(evaluator)
         self._by_name: defaultdict[str, list[Edit]] = defaultdict(list)
         self._by_function: defaultdict[Scope, list[Edit]] = defaultdict(list)
         for edit in edits:
-            function = edit.function
-            self._by_function[function].append(edit)
-            self._by_name[function.name].append(edit)
-            if function.owner and function.name in ("__init__", "__new__"):
-                self._by_name[function.owner.name].append(edit)
+            self._by_function[edit.function].append(edit)
+            self._by_name[edit.function.name].append(edit)
 
-    def suspects(self, error: Complaint, reads_bare_functions: bool) -> Iterator[list[Edit]]:
+    def suspects(self, error: Complaint, reads_bare_functions: bool) -> Iterator[list[Suspect]]:
         """Wider and wider circles. The last has every edit."""
-        if module := self._modules.get(error.path):
-            scope = module.scope_at(error.line)
-            own = [edit for each in enclosing(scope) for edit in self._by_function[each]]
-            if _is_in_header(scope, error.line):
-                assert isinstance(scope, Function)
-                yield self._by_function[scope]
-                yield self._named([scope.name], module)
-            else:
-                near = _flowing_into(scope, error.line)
-                if not reads_bare_functions and isinstance(scope, Function) and _was_bare(scope):
-                    yield own
-                if _OF_ITS_OWN.search(error.code):
-                    is_result = "eturn" in error.code
-                    yield [each for each in own if not is_result or each.parameter is None]
-                direct = [each for each in own if each.parameter in near]
-                yield from self._ranked([*direct, *self._named(near, module)], error)
-                yield own
-            top = [module, *enclosing(scope)][-2]
-            wider = (
-                module.source.data if isinstance(top, Module) else module.source.segment(top.node)
+        said = _Message(error)
+        is_source = error.path.suffix in (".py", ".pyi") and error.path.is_file()
+        if isinstance(module := self._index.load_file(error.path) if is_source else None, Module):
+            ranks: dict[Suspect, int] = {}
+            for rank, suspect in self._near(module, said, reads_bare_functions):
+                if suspect:
+                    ranks[suspect] = min(rank, ranks.get(suspect, rank))
+            for _, circle in itertools.groupby(sorted(ranks, key=ranks.__getitem__), ranks.get):
+                yield list(circle)
+            names = dict.fromkeys(_WORD.findall(f"{error.message} {module.source.data.decode()}"))
+            named = [edit for name in names for edit in self._by_name.get(name, ())]
+            yield from said.split(
+                [*named, *(e for e in self._edits if e.function.module is module)]
             )
-            inside = [e for e in self._edits if top in enclosing(e.function)]
-            yield from self._ranked(
-                [*inside, *self._named(_WORD.findall(wider.decode()), module)], error
-            )
-            yield [each for each in self._edits if each.function.module is module]
+        yield from said.split(self._edits)
+
+    def _near(
+        self, module: Module, said: _Message, reads_bare: bool
+    ) -> Iterator[tuple[int, Suspect]]:
+        code, line = said.error.code, said.error.line
+        scope = module.scope_at(line)
+        if isinstance(scope, Function) and is_in_header(scope, line):
+            for edit in self._by_name[scope.name]:
+                owner = edit.function.owner
+                is_related = edit.function.module is module or (owner and owner.name in said.words)
+                distance = 0 if edit.function is scope else 1 if is_related else _UNLIKELY
+                yield distance + said.doubt(edit), (edit,)
+            yield 2, self._all_of(scope)
+            nodes: list[ast.AST] = [*scope.node.decorator_list, scope.node.args]
+            scope = scope.parent
         else:
-            text = error.path.read_text(errors="replace") if error.path.is_file() else ""
-            line = "".join(text.splitlines()[error.line - 1 : error.line])
-            for each in (f"{line} {error.message}", text):
-                yield from self._ranked(self._named(_WORD.findall(each), None), error)
-        yield from self._ranked(self._edits, error)
+            nodes = _parts_on(scope, line)
+            for each in enclosing(scope):
+                is_first = _OF_BEING_TYPED.search(code) or not reads_bare
+                yield (-3 if is_first else _UNLIKELY), self._all_of(each)
+            for edit in self._by_function[scope]:
+                is_asked = edit.parameter is None and _OF_RESULT.search(code)
+                yield (-2 if is_asked else _UNLIKELY + 1), (edit,)
+        for input_, distance in self._inputs.of(scope, nodes, is_loose=True).items():
+            if input_.role is Role.WRITER and isinstance(input_.function, Function):
+                is_likely = "None" in said.words or not reads_bare
+                yield distance + (1 if is_likely else _UNLIKELY), self._all_of(input_.function)
+                continue
+            if input_.role is Role.ARGUMENTS and not _OF_ARGUMENTS.search(code):
+                distance += _UNLIKELY
+            for edit in self._edits_of(input_):
+                if isinstance(input_.function, str):
+                    owner = edit.function.owner
+                    is_known = owner and owner.name.encode() in module.source.data
+                    yield (
+                        distance + said.doubt(edit) + (_NAMESAKE if is_known else _UNLIKELY),
+                        (edit,),
+                    )
+                else:
+                    yield distance + said.doubt(edit), (edit,)
 
-    def _named(self, names: Iterable[str], module: Module | None) -> list[Edit]:
-        """A special method is run without being named, so those of the named classes count too."""
-        wanted = set(names)
-        found = [edit for name in wanted for edit in self._by_name.get(name, ())]
-        if module is None:
-            return found
-        near = [each for each in found if _is_known_to(each.function, module)]
-        known = {each.function.name for each in near}
-        return [*near, *(each for each in found if each.function.name not in known)]
+    def _edits_of(self, input_: Input) -> list[Edit]:
+        function, role = input_
+        if isinstance(function, str):
+            edits = [each for each in self._by_name.get(function, ()) if each.function.owner]
+        else:
+            edits = self._by_function.get(function, [])
+        if role is Role.ARGUMENTS:
+            return [each for each in edits if each.parameter]
+        wanted = None if role is Role.RESULT else role
+        return [each for each in edits if role is Role.VALUE or each.parameter == wanted]
 
-    def _ranked(self, edits: Sequence[Edit], error: Complaint) -> Iterator[list[Edit]]:
-        """First those whose type or name the message has."""
-        said = set(_WORD.findall(error.message)) | (
-            {"None"} if "does not return" in error.message else set()
+    def _all_of(self, scope: Scope) -> Suspect:
+        """The edits that turn a bare function into a typed one."""
+        if not isinstance(scope, Function) or scope.node.returns:
+            return ()
+        is_bare = not any(each.annotation for each in parameters(scope.node))
+        return tuple(self._by_function[scope]) if is_bare else ()
+
+
+class _Message:
+    def __init__(self, error: Complaint) -> None:
+        self.error = error
+        self.words = set(_WORD.findall(error.message))
+        self._position = _POSITION.search(error.message)
+
+    def tells(self, edit: Edit) -> bool:
+        """Whether it has a class from the edit's type."""
+        names = type_names(edit)
+        if names == {"None"}:  # Half of all messages have that word.
+            return bool(re.search(r'"None"(?! of)|-> None|not return', self.error.message))
+        return bool((names - {"None"}) & self.words) or (
+            "None" in names and self.error.code.startswith("reportOptional")
         )
-        telling = [each for each in edits if _types_in(each) & said]
-        named = [each for each in telling if each.function.name in said or each.parameter in said]
-        yield [each for each in named if each.parameter] if error.code in _OF_ARGUMENTS else named
-        yield telling
-        yield list(edits)
+
+    def doubt(self, edit: Edit) -> int:
+        function = edit.function
+        is_called = function.name in self.words or (
+            function.owner is not None and function.owner.name in self.words
+        )
+        is_named = f'"{edit.parameter}"' in self.error.message
+        if self._position and edit.parameter:
+            own = [
+                each.arg for each in parameters(function.node) if each.arg not in ("self", "cls")
+            ]
+            is_named |= own[int(self._position[1]) - 1 :][:1] == [edit.parameter]
+        return _UNTOLD * (not self.tells(edit)) - (is_called and is_named)
+
+    def split(self, edits: Iterable[Edit]) -> Iterator[list[Suspect]]:
+        suspects = [(each,) for each in dict.fromkeys(edits)]
+        yield [each for each in suspects if self.tells(each[0])]
+        yield [*suspects]
 
 
-def _types_in(edit: Edit) -> set[str]:
-    names = set(_WORD.findall(edit.spelling.text))
+def type_names(edit: Edit) -> set[str]:
+    text = re.sub(r"\w+\.|\b(?:Any|Optional|Union)\b", "", edit.spelling.text)
+    names = {each.lower() if each in _OLD else each for each in _WORD.findall(text)}
+    names |= {"None"} if "Optional[" in edit.spelling.text else set()
     owner = edit.function.owner
     return names | ({owner.name} if owner and "Self" in names else set())
 
 
-def _is_known_to(function: Function, module: Module) -> bool:
-    is_elsewhere = function.owner is not None and function.module is not module
-    return not is_elsewhere or (
-        function.owner is not None and function.owner.name.encode() in module.source.data
-    )
+_OLD = ("Dict", "FrozenSet", "List", "Set", "Tuple", "Type")
 
 
-def _was_bare(function: Function) -> bool:
-    annotations = (
-        each.annotation for each in ast.walk(function.node.args) if isinstance(each, ast.arg)
-    )
-    return not function.node.returns and not any(annotations)
-
-
-def _is_in_header(scope: Scope, line: int) -> bool:
-    source = scope.module.source
-    if not isinstance(scope, Function) or scope.node.body[0].lineno <= line:
-        return False
-    return line <= source.line_at(find_header(source, scope.node).colon)
-
-
-def _flowing_into(scope: Scope, line: int) -> set[str]:
-    """The names in the statement on a line, and in the assignments that those names come from."""
-    covering = [
-        each for each in statements(scope.node.body) if each.lineno <= line <= last_line(each)
-    ]
-    names = _names_in(covering[-1]) if covering else set()
-    owner = next((each for each in enclosing(scope) if isinstance(each, Class)), None)
-    methods = [each for each in owner.children if isinstance(each, Function)] if owner else []
-    sources: defaultdict[str, list[ast.AST]] = defaultdict(list)
-    for each in enclosing(scope):
-        for name, bindings in each.names.bindings.items():
-            sources[name] += (
-                b.node for b in bindings if isinstance(b.node, ast.stmt) and not b.defines
-            )
-    for target, binding in (pair for each in methods for pair in each.names.attributes):
-        sources[target.attr].append(binding.node)
-    for _ in range(3):
-        names |= {
-            new for name in names for node in sources.get(name, ()) for new in _names_in(node)
-        }
-    return names
-
-
-def _names_in(statement: ast.AST) -> set[str]:
-    """Without those in the blocks below it."""
-    inner = (
-        {id(each) for block in blocks(statement) for each in block}
-        if isinstance(statement, ast.stmt)
-        else set()
-    )
-    parts = (each for each in ast.iter_child_nodes(statement) if id(each) not in inner)
-    nodes = (
-        node for each in parts if not isinstance(each, ast.ExceptHandler) for node in ast.walk(each)
-    )
-    return {
-        name for node in nodes if (name := getattr(node, "id", None) or getattr(node, "attr", None))
-    }
+def _parts_on(scope: Scope, line: int) -> list[ast.AST]:
+    """The expressions of the statement on a line, without the blocks below it."""
+    covering = [e for e in statements(scope.node.body) if e.lineno <= line <= last_line(e)]
+    if not covering:  # On a decorator.
+        defined = (
+            e for e in statements(scope.node.body) if isinstance(e, FunctionNode | ast.ClassDef)
+        )
+        return [
+            d for each in defined for d in each.decorator_list if d.lineno <= line <= last_line(d)
+        ]
+    inner = {id(each) for block in blocks(covering[-1]) for each in block}
+    parts = (each for each in ast.iter_child_nodes(covering[-1]) if id(each) not in inner)
+    return [each for each in parts if not isinstance(each, ast.ExceptHandler | ast.match_case)]

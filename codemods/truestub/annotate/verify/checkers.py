@@ -7,19 +7,25 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from truestub.annotate.targets import Project
 from truestub.annotate.verify.scratch import Scratch
-from truestub.config import lookup, read_toml
+from truestub.config import Settings, lookup, read_toml
+from truestub.environment import find_environment, find_interpreter
 from truestub.errors import FatalError
+from truestub.output import shown
 
 _UNCHANGED = "No file was changed."
+_NOTE = "note"  # No error, though mypy exits with 1 for it when it writes JSON.
 
 
 class Complaint(NamedTuple):
@@ -30,29 +36,49 @@ class Complaint(NamedTuple):
 
 
 class Checker:
-    """It runs in the nearest folder that has its settings. `start` does not wait for it."""
+    """It runs in the copy of a folder that has its settings. `start` does not wait for it."""
 
     name: ClassVar[str]
     _python_flag: ClassVar[str]
-    reads_bare_functions = True  # It checks the body of a function without annotations.
 
-    def __init__(self, python: str, start: Path, given: Sequence[Path], scratch: Scratch) -> None:
-        self._scratch = scratch
-        folders = [each for each in (start, *start.parents) if each.is_relative_to(scratch.top)]
-        found = ((each, self._settings_in(each)) for each in folders)
-        folder, settings = next(((f, s) for f, s in found if s is not None), (scratch.top, {}))
-        self._folder = scratch.place(folder)
+    def __init__(
+        self,
+        python: str,
+        variables: dict[str, str],
+        folder: Path,
+        given: Sequence[Path],
+        scratch: Scratch,
+    ) -> None:
+        self._scratch, self._variables, self._folder = scratch, variables, folder
+        self._settings = self.settings_in(folder) or {}
         paths = [os.path.relpath(each, folder) for each in given]
-        self._command = [*self._program(python), *self._arguments(settings or {}, paths)]
+        self._paths = [] if self._names_files() else list(dict.fromkeys(paths))
+        self._command = [*self._program(python), *self._flags(), *self._paths]
         self._process: subprocess.Popen[bytes] | None = None
 
-    def _settings_in(self, folder: Path) -> dict[str, object] | None:
+    def __str__(self) -> str:
+        """The command that a user would run for the same errors."""
+        place = "" if self._folder == Path.cwd() else f" in {shown(self._folder)}"
+        return f"`{shlex.join([self.name, *self._paths])}`{place}"
+
+    @staticmethod
+    def settings_in(folder: Path) -> dict[str, object] | None:
         raise NotImplementedError
 
-    def _arguments(self, settings: dict[str, object], paths: list[str]) -> list[str]:
+    def reads_bare_functions(self) -> bool:
+        """Whether it checks the body of a function without annotations."""
+        return True
+
+    def _names_files(self) -> bool:
         raise NotImplementedError
 
-    def _parse(self, output: str, errors: str) -> Iterator[tuple[str, int, str, str]]:
+    def _flags(self) -> list[str]:
+        raise NotImplementedError
+
+    def _readable(self, output: str) -> str:
+        return output
+
+    def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
         """Raises `ValueError` if the run cannot be trusted."""
         raise NotImplementedError
 
@@ -72,7 +98,8 @@ class Checker:
         try:
             self._process = subprocess.Popen(
                 self._command,
-                cwd=self._folder,
+                cwd=self._scratch.place(self._folder),
+                env=os.environ | self._variables,
                 stdin=subprocess.DEVNULL,
                 stdout=self._streams[0],
                 stderr=self._streams[1],
@@ -93,19 +120,16 @@ class Checker:
             if code not in (0, 1) or (code and not found):
                 raise ValueError
         except (ValueError, KeyError, TypeError):
-            said = (
-                "\n".join(each.strip()[-1500:] for each in texts if each.strip())
-                or "it said nothing"
-            )
-            said = said.replace(str(self._scratch.folder), str(self._scratch.top))
+            parts = (each.strip()[-1500:] for each in (self._readable(texts[0]), texts[1]))
+            said = self._scratch.restored("\n".join(filter(None, parts))) or "it said nothing"
             raise FatalError(
                 f"{self.name} failed, with exit code {code}:\n{said}\n{_UNCHANGED}"
             ) from None
+        home = self._scratch.place(self._folder)
         return [
-            Complaint(
-                self._scratch.origin(Path(os.path.normpath(self._folder / path))), line, rule, text
-            )
-            for path, line, rule, text in found
+            each._replace(path=self._scratch.origin(Path(os.path.normpath(home / each.path))))
+            for each in found
+            if each.code != _NOTE
         ]
 
     def stop(self) -> None:
@@ -120,7 +144,8 @@ class Checker:
 class Mypy(Checker):
     name, _python_flag = "mypy", "--python-executable"
 
-    def _settings_in(self, folder: Path) -> dict[str, object] | None:
+    @staticmethod
+    def settings_in(folder: Path) -> dict[str, object] | None:
         for name in ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg"):
             if name.endswith(".toml"):
                 if isinstance(table := lookup(read_toml(folder / name), "tool", "mypy"), dict):
@@ -133,50 +158,103 @@ class Mypy(Checker):
                 return dict(parser["mypy"]) if parser.has_section("mypy") else {}
         return None
 
-    def _arguments(self, settings: dict[str, object], paths: list[str]) -> list[str]:
-        flag = settings.get("check_untyped_defs", settings.get("strict"))
-        self.reads_bare_functions = str(flag).lower() in ("true", "1", "yes", "on")
-        cache = self._scratch.folder.parent / "mypy-cache"
-        flags = ["--output=json", "--warn-unused-ignores", "--incremental", f"--cache-dir={cache}"]
-        return flags + ([] if settings.keys() & {"files", "packages", "modules"} else paths)
+    def reads_bare_functions(self) -> bool:
+        flag = self._settings.get("check_untyped_defs", self._settings.get("strict"))
+        return str(flag).lower() in ("true", "1", "yes", "on")
 
-    def _parse(self, output: str, errors: str) -> Iterator[tuple[str, int, str, str]]:
+    def _names_files(self) -> bool:
+        return bool(self._settings.keys() & {"files", "packages", "modules"})
+
+    def _flags(self) -> list[str]:
+        cache = tempfile.mkdtemp(prefix="cache-", dir=self._scratch.folder)
+        return ["--output=json", "--warn-unused-ignores", "--incremental", f"--cache-dir={cache}"]
+
+    def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
         if re.search(r"(?m)^\S+\.(ini|toml|cfg): (?!note)", errors):
             raise ValueError  # mypy goes on without the settings that it cannot read.
         for each in (json.loads(line) for line in output.splitlines() if line.startswith("{")):
-            if each["severity"] == "error":
-                yield each["file"], each["line"], each["code"] or "error", each["message"]
+            code = (each["code"] or "error") if each["severity"] == "error" else _NOTE
+            yield Complaint(Path(each["file"]), each["line"], code, each["message"])
+
+    def _readable(self, output: str) -> str:
+        def plain(found: re.Match[str]) -> str:
+            each = json.loads(found[0])
+            place = each["file"] + f":{each['line']}" * (each["line"] > 0)
+            return "\n".join(filter(None, (f"{place}: {each['message']}", each["hint"])))
+
+        with contextlib.suppress(ValueError, KeyError):
+            return re.sub(r"(?m)^\{.*", plain, output)
+        return output
 
 
 class Pyright(Checker):
     name, _python_flag = "pyright", "--pythonpath"
 
-    def _settings_in(self, folder: Path) -> dict[str, object] | None:
+    @staticmethod
+    def settings_in(folder: Path) -> dict[str, object] | None:
         if (path := folder / "pyrightconfig.json").is_file():  # It may have comments.
             keys = re.findall(r'(?m)^[^/\n]*"(include)"', path.read_text(errors="replace"))
             return dict.fromkeys(keys, True)
         table = lookup(read_toml(folder / "pyproject.toml"), "tool", "pyright")
         return table if isinstance(table, dict) else None
 
-    def _arguments(self, settings: dict[str, object], paths: list[str]) -> list[str]:
-        return ["--outputjson", *([] if "include" in settings else paths)]
+    def _names_files(self) -> bool:
+        return "include" in self._settings
 
-    def _parse(self, output: str, errors: str) -> Iterator[tuple[str, int, str, str]]:
-        report = json.loads(
-            output[output.index('{\n    "version"') :] if '{\n    "version"' in output else output
-        )
+    def _flags(self) -> list[str]:
+        return ["--outputjson"]
+
+    def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
+        # Its launcher may print first, as it does when it fetches node.
+        report = json.loads(output[max(0, output.find('{\n    "version"')) :])
         if not report["summary"]["filesAnalyzed"] or re.search(r"(?m)^Config ", errors):
             raise ValueError
         for each in report["generalDiagnostics"]:
             is_unused_ignore = "Unnecessary" in each["message"] and "ignore" in each["message"]
             if each["severity"] == "error" or is_unused_ignore:
                 line = each.get("range", {}).get("start", {}).get("line", 0) + 1
-                yield (
-                    each["file"],
-                    line,
-                    each.get("rule", "error"),
-                    " ".join(each["message"].split()),
-                )
+                message = " ".join(each["message"].split())
+                yield Complaint(Path(each["file"]), line, each.get("rule", "error"), message)
 
 
-BY_NAME = {each.name: each for each in (Mypy, Pyright)}
+def set_up(project: Project, settings: Settings, scratch: Scratch) -> list[Checker]:
+    """One of each kind for every folder whose settings govern a path that was given."""
+    python = find_interpreter(settings.python, project.start, project.root)
+    variables = _search_paths(python, scratch)
+    found: list[Checker] = []
+    for kind in (each for each in (Mypy, Pyright) if each.name in settings.verify):
+        given = defaultdict(list)
+        for path in project.given:
+            folders = (each for each in _folders_above(path) if kind.settings_in(each) is not None)
+            given[next(folders, project.root)].append(_widened(path, project.root))
+        found += (kind(python, variables, *each, scratch) for each in given.items())
+    return found
+
+
+def _folders_above(path: Path) -> Iterator[Path]:
+    """Up to the top of the repository, as mypy searches."""
+    for folder in (path, *path.parents)[not path.is_dir() :]:
+        yield folder
+        if any((folder / name).exists() for name in (".git", ".hg")):
+            return
+
+
+def _widened(path: Path, root: Path) -> Path:
+    """A file's edits show in the files that import it, so its whole package is checked."""
+    if path.is_dir():
+        return path
+    while path.parent.is_relative_to(root) and (path.parent / "__init__.py").is_file():
+        path = path.parent
+    return path
+
+
+def _search_paths(python: str, scratch: Scratch) -> dict[str, str]:
+    """An editable install, or a variable, would lead the checker back to the unchanged files."""
+    found = {
+        name: scratch.redirected(os.environ.get(name, "")) for name in ("MYPYPATH", "PYTHONPATH")
+    }
+    sites = find_environment(python, scratch.top, scratch.top).site_packages
+    inside = (each for each in sites if each.is_relative_to(scratch.top))
+    linked = [str(scratch.place(each)) for each in inside if not each.name.endswith("-packages")]
+    found["PYTHONPATH"] = os.pathsep.join(filter(None, (found["PYTHONPATH"], *linked)))
+    return {name: value for name, value in found.items() if value}

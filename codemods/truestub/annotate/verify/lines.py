@@ -1,0 +1,52 @@
+"""Tell where an error in a changed file stood in the original."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Callable, Sequence
+
+from truestub.editing.header import find_header
+from truestub.index.scopes import Function, Module
+from truestub.source import Splice
+
+_NEWLINE = re.compile(rb"\r\n|\r|\n")
+
+
+def original_lines(module: Module, splices: Sequence[Splice]) -> Callable[[int], int]:
+    """From a line of the changed file. A new line counts as the one at which it was put in."""
+    source, shift = module.source, 0
+    # From this new line on: the old line of the splice, and the shift after it.
+    marks = [(0, 0, 0)]
+    for start, end, text in sorted(splices, key=lambda each: each[:2]):
+        added, removed = (
+            len(_NEWLINE.findall(each)) for each in (text.encode(), source.data[start:end])
+        )
+        if added != removed:
+            line = source.line_at(start)
+            is_whole_lines = start == source.line_start(line) and not added
+            marks.append(
+                (
+                    line + shift + (not is_whole_lines),
+                    line + removed * is_whole_lines,
+                    shift + added - removed,
+                )
+            )
+            shift += added - removed
+
+    def original(line: int) -> int:
+        _, least, shift = marks[bisect.bisect_right(marks, line, key=lambda mark: mark[0]) - 1]
+        return max(least, line - shift)
+
+    return original
+
+
+def is_in_header(function: Function, line: int) -> bool:
+    source = function.module.source
+    return line <= source.line_at(find_header(source, function.node).colon)
+
+
+def header_start(module: Module, line: int) -> int:
+    """Wrapping moves errors about within a header."""
+    scope = module.scope_at(line)
+    return scope.node.lineno if isinstance(scope, Function) and is_in_header(scope, line) else line
