@@ -3,8 +3,11 @@
 import os
 import subprocess
 import sys
+from random import Random
 
 import pytest
+
+from truestub.annotate.verify.hunt import Hunt
 
 both = pytest.mark.parametrize("checker", ["mypy", "pyright"])
 SETTINGS = """
@@ -113,9 +116,83 @@ def test_an_error_that_names_none_of_its_causes(project):
     project.write("a.py", f"{many}def source():\n    return 1\nVALUE = source()\n")
     project.write("b.py", "from a import VALUE as v\nv.upper()\n")
     report = project.report("--verify=mypy")
-    assert ("a.source", None, "checker-error") in withdrawn(report)
-    assert len(report["edits"]) >= 13
-    assert "Success" in project.check_types("mypy", ".")
+    assert withdrawn(report) == {("a.source", None, "checker-error")}
+    assert len(report["edits"]) == 20
+
+
+def test_what_follows_from_a_false_parameter_goes_with_it(project):
+    project.write("pkg/__init__.py", "")
+    project.write("pkg/m.py", """
+        def scale(by=1):
+            return by
+        def twice():
+            return [scale()]
+        def label(by=1):
+            return f"{by}"
+        def noted(x):
+            y: int = 1  # mypy's note on this is no failure.
+            return x
+        def need(a: int, b: int) -> None: ...
+        def name():
+            return "a"
+        def size():
+            return 1
+        need(name(), size())
+    """)  # fmt: skip
+    project.write("pkg/user.py", "from .m import scale\nxs: list[float] = [0.5]\nscale(*xs)\n")
+    run = project.run("--params", "--verify=mypy", "pkg/m.py")
+    listed = [line.split()[1] for line in run.stdout.splitlines() if line.endswith("error]")]
+    assert listed == ["pkg.m.scale(by)", "pkg.m.scale", "pkg.m.twice", "pkg.m.name"]
+    assert "`list[int]` follows from `scale()`" in run.stdout
+    assert "No new error from `mypy pkg`." in run.stdout
+
+
+@both
+def test_settings_above_the_project_a_folder_beside_it_and_an_editable_install(
+    project, checker, tmp_path
+):
+    (tmp_path / "mypy.ini").write_text("[mypy]\nfiles = project/tests\nmypy_path = common\n")
+    settings = '{"include": ["project/tests"], "extraPaths": ["common"]}'
+    (tmp_path / "pyrightconfig.json").write_text(settings)
+    project.write("../common/shared.py", "def need(x: int) -> None: ...\n")
+    project.write("src/pkg/py.typed", "")
+    project.write(
+        "src/pkg/__init__.py", "def h(n: int): ...\ndef f(n): h(n)\ndef g(a=''): return a\n"
+    )
+    use = "import pkg, shared\ndef use(a: list[str]) -> None: shared.need(pkg.g(*a))\n"
+    project.write("tests/use.py", use + "def bad(a: list[str]) -> None: pkg.f(*a)\n")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    [site] = (tmp_path / "env").glob("lib/*/site-packages")
+    (site / "pkg.pth").write_text(str(project.root / "src"))
+    path = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
+    flags = ("--params", f"--verify={checker}", "--python", str(tmp_path / "env"))
+    found = withdrawn(project.report(*flags, "src", env=os.environ | {"PATH": path}))
+    # pyright had inferred the result of `g` before.
+    assert found == {("pkg.f", "n", "checker-error")} | (
+        {("pkg.g", None, "checker-error")} if checker == "mypy" else set()
+    )
+
+
+def test_a_hunt_ends_with_just_the_guilty():
+    """An error stays while any one of its causes does, wherever they stand among the suspects."""
+    for seed in range(300):
+        hunt_at_random(Random(seed))
+
+
+def hunt_at_random(random):
+    edits = list(range(random.randint(1, 200)))
+    guilty = set(random.sample(edits, min(len(edits), random.randint(1, 3))))
+    cuts = sorted(random.choices(edits, k=random.randint(0, 6)))
+    circles = [[(each,) for each in edits[:cut]] for cut in (*cuts, len(edits))]
+    withdrawn, rounds = set(), 0
+    hunt = Hunt(lambda: iter(circles), 1, withdrawn)
+    while rounds == 0 or not hunt.is_over:
+        hunt.learn(guilty <= withdrawn)
+        withdrawn.clear()
+        withdrawn.update(edit for [edit] in hunt.suspects)
+        rounds += 1
+    assert withdrawn == guilty
+    assert rounds <= 9 + 9 * len(guilty)
 
 
 @pytest.mark.parametrize(

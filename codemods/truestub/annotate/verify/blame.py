@@ -18,6 +18,7 @@ from truestub.index.syntax import FunctionNode, blocks, parameters, statements
 from truestub.source import last_line
 
 Suspect = tuple[Edit, ...]  # Several, if it takes them all to leave a function unchecked.
+_Ranked = Iterator[tuple[int, Suspect]]
 
 _OF_RESULT = re.compile(r"(?i)(?<!func-)return|empty-body|no-any-return")
 _OF_BEING_TYPED = re.compile(r"no-untyped|var-annotated")
@@ -47,7 +48,7 @@ class Blame:
                 if suspect:
                     ranks[suspect] = min(rank, ranks.get(suspect, rank))
             for _, circle in itertools.groupby(sorted(ranks, key=ranks.__getitem__), ranks.get):
-                yield list(circle)
+                yield sorted(circle, key=_is_parameter)
             names = dict.fromkeys(_WORD.findall(f"{error.message} {module.source.data.decode()}"))
             named = [edit for name in names for edit in self._by_name.get(name, ())]
             yield from said.split(
@@ -55,28 +56,36 @@ class Blame:
             )
         yield from said.split(self._edits)
 
-    def _near(
-        self, module: Module, said: _Message, reads_bare: bool
-    ) -> Iterator[tuple[int, Suspect]]:
-        code, line = said.error.code, said.error.line
+    def _near(self, module: Module, said: _Message, reads_bare: bool) -> _Ranked:
+        line = said.error.line
         scope = module.scope_at(line)
         if isinstance(scope, Function) and is_in_header(scope, line):
-            for edit in self._by_name[scope.name]:
-                owner = edit.function.owner
-                is_related = edit.function.module is module or (owner and owner.name in said.words)
-                distance = 0 if edit.function is scope else 1 if is_related else _UNLIKELY
-                yield distance + said.doubt(edit), (edit,)
-            yield 2, self._all_of(scope)
-            nodes: list[ast.AST] = [*scope.node.decorator_list, scope.node.args]
-            scope = scope.parent
-        else:
-            nodes = _parts_on(scope, line)
-            for each in enclosing(scope):
-                is_first = _OF_BEING_TYPED.search(code) or not reads_bare
-                yield (-3 if is_first else _UNLIKELY), self._all_of(each)
-            for edit in self._by_function[scope]:
-                is_asked = edit.parameter is None and _OF_RESULT.search(code)
-                yield (-2 if is_asked else _UNLIKELY + 1), (edit,)
+            yield from self._in_header(scope, said)
+            nodes = [*scope.node.decorator_list, scope.node.args]
+            yield from self._flowing_into(scope.parent, nodes, said, reads_bare)
+            if scope.node.body[0].lineno > line:
+                return
+        code = said.error.code
+        for each in enclosing(scope):
+            is_first = _OF_BEING_TYPED.search(code) or not reads_bare
+            yield (-3 if is_first else _UNLIKELY), self._all_of(each)
+        for edit in self._by_function[scope]:
+            is_asked = edit.parameter is None and _OF_RESULT.search(code)
+            yield (-2 if is_asked else _UNLIKELY + 1), (edit,)
+        yield from self._flowing_into(scope, _parts_on(scope, line), said, reads_bare)
+
+    def _in_header(self, function: Function, said: _Message) -> _Ranked:
+        for edit in self._by_name[function.name]:
+            other, owner = edit.function, edit.function.owner
+            is_related = other.module is function.module or (owner and owner.name in said.words)
+            distance = 0 if other is function else 1 if is_related else _UNLIKELY
+            yield distance + said.doubt(edit), (edit,)
+        yield 2, self._all_of(function)
+
+    def _flowing_into(
+        self, scope: Scope, nodes: Sequence[ast.AST], said: _Message, reads_bare: bool
+    ) -> _Ranked:
+        module, code = scope.module, said.error.code
         for input_, distance in self._inputs.of(scope, nodes, is_loose=True).items():
             if input_.role is Role.WRITER and isinstance(input_.function, Function):
                 is_likely = "None" in said.words or not reads_bare
@@ -143,9 +152,14 @@ class _Message:
         return _UNTOLD * (not self.tells(edit)) - (is_called and is_named)
 
     def split(self, edits: Iterable[Edit]) -> Iterator[list[Suspect]]:
-        suspects = [(each,) for each in dict.fromkeys(edits)]
+        suspects = sorted(((each,) for each in dict.fromkeys(edits)), key=_is_parameter)
         yield [each for each in suspects if self.tells(each[0])]
         yield [*suspects]
+
+
+def _is_parameter(suspect: Suspect) -> bool:
+    """Results are tried first, because a parameter takes along the results that follow from it."""
+    return suspect[0].parameter is not None
 
 
 def type_names(edit: Edit) -> set[str]:

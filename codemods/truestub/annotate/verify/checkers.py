@@ -58,7 +58,7 @@ class Checker:
 
     def __str__(self) -> str:
         """The command that a user would run for the same errors."""
-        place = "" if self._folder == Path.cwd() else f" in {shown(self._folder)}"
+        place = "" if self._folder == Path.cwd() else f" (run in {shown(self._folder)})"
         return f"`{shlex.join([self.name, *self._paths])}`{place}"
 
     @staticmethod
