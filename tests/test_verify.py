@@ -185,7 +185,7 @@ def hunt_at_random(random):
     cuts = sorted(random.choices(edits, k=random.randint(0, 6)))
     circles = [[(each,) for each in edits[:cut]] for cut in (*cuts, len(edits))]
     withdrawn, rounds = set(), 0
-    hunt = Hunt(lambda: iter(circles), 1, withdrawn)
+    hunt = Hunt(lambda: iter(circles), withdrawn, convicted=())
     while rounds == 0 or not hunt.is_over:
         hunt.learn(guilty <= withdrawn)
         withdrawn.clear()

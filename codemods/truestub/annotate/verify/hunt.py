@@ -7,21 +7,22 @@ from collections.abc import Callable, Container, Generator, Iterator
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.verify.blame import Suspect
 
-_Trials = Generator[list[Suspect], bool, list[Suspect] | None]
 _FRESH_STARTS = 2
 
 
 class Hunt:
-    """It settles for `few` suspects, among which at least one is guilty."""
+    """`withdrawn` and `convicted` are the edits that all hunts now try, and have pinned down."""
 
     def __init__(
-        self, circles: Callable[[], Iterator[list[Suspect]]], few: int, withdrawn: Container[Edit]
+        self,
+        circles: Callable[[], Iterator[list[Suspect]]],
+        withdrawn: Container[Edit],
+        convicted: Container[Edit],
     ) -> None:
-        self._circles, self._few, self._withdrawn = circles, few, withdrawn
+        self._circles, self._withdrawn, self._convicted = circles, withdrawn, convicted
         self._starts = 0
-        self._trials: _Trials | None = None
-        self.suspects: list[Suspect] = []  # To be withdrawn in the next round.
-        self.is_hopeless = False  # The error stays without any edit.
+        self._trials: Generator[list[Suspect], bool, list[Suspect]] | None = None
+        self.suspects: list[Suspect] = []  # For the next round. Empty if no edit is to blame.
 
     @property
     def is_over(self) -> bool:
@@ -36,43 +37,40 @@ class Hunt:
                 self._trials = self._search()
                 self.suspects = next(self._trials)
         except StopIteration as end:
-            self._trials, self.is_hopeless, self.suspects = None, end.value is None, end.value or []
+            self._trials, self.suspects = None, end.value
 
-    def _search(self) -> _Trials:
+    def _search(self) -> Generator[list[Suspect], bool, list[Suspect]]:
         # If the error keeps coming back, only add to what is withdrawn, which is sure to end.
         is_cautious = self._starts > _FRESH_STARTS
-        kept = self.suspects if is_cautious else []
-        tried: dict[Suspect, None] = dict.fromkeys(kept)
-        fresh: dict[Suspect, None] = {}
-        every: list[Suspect] = []
-        misses = 0
-        for every in self._circles():
-            fresh |= {s: None for s in every if s not in tried and not self._is_out(s)}
-            # After a miss, cast a net that is at least as wide as all before it together.
-            if len(fresh) <= (max(len(tried), self._few - 1) if misses else 0):
-                continue
-            trial = [*fresh, *(tried if misses > 1 else kept)]
+        for trial in self._nets(self.suspects if is_cautious else []):
             if (yield trial):
                 return trial if is_cautious else (yield from self._narrowed(trial))
-            tried, fresh, misses = tried | fresh, {}, misses + 1
-        trial = [*dict.fromkeys((*fresh, *tried, *every))]
-        if not (yield trial):
-            return None
-        return trial if is_cautious else (yield from self._narrowed(trial))
+        return []
 
-    def _is_out(self, suspect: Suspect) -> bool:
-        return all(each in self._withdrawn for each in suspect)
+    def _nets(self, kept: list[Suspect]) -> Iterator[list[Suspect]]:
+        """Each is wider than all before it together, and has the untried suspects in front."""
+        tried, fresh, misses = dict.fromkeys(kept), dict[Suspect, None](), 0
+        circle: list[Suspect] = []
+        for circle in self._circles():
+            untried = (each for each in circle if each not in tried)
+            fresh |= {s: None for s in untried if any(edit not in self._withdrawn for edit in s)}
+            if len(fresh) > (len(tried) if misses > 1 else 0):
+                yield [*fresh, *(tried if misses > 1 else kept)]
+                tried, fresh, misses = tried | fresh, {}, misses + 1
+        yield [*dict.fromkeys((*fresh, *tried, *circle))]
 
     def _narrowed(self, suspects: list[Suspect]) -> Generator[list[Suspect], bool, list[Suspect]]:
-        """Bisect for the shortest start of the list that is enough. Its end is needed."""
+        """Bisect for the shortest start of the list that is enough. Its last suspect is needed."""
+        # What goes in any case would make whatever stands before it look guilty.
+        suspects = sorted(suspects, key=lambda each: each[0] not in self._convicted)
         needed: list[Suspect] = []
         while True:
             low, high = 0, len(suspects)
-            while high - low > self._few:
+            while high - low > 1:
                 middle = (low + high) // 2
                 is_enough = yield [*needed, *suspects[:middle]]
                 low, high = (low, middle) if is_enough else (middle, high)
-            needed += suspects[low:high]
+            needed.append(suspects[low])
             suspects = suspects[:low]
             if not suspects or (yield needed[:]):
                 return needed

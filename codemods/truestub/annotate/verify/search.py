@@ -24,15 +24,10 @@ from truestub.errors import FatalError, InputError
 from truestub.output import shown
 from truestub.progress import Progress
 
-# In a project of more files, a round takes too long to spend on telling a few suspects apart.
-_MANY_FILES = 500
-_FEW = 4
-
 
 class _Charge(NamedTuple):
     checker: str
     error: Complaint
-    others: int = 0  # The suspects that were withdrawn for it besides.
     ground: Edit | None = None  # The edit that this one was inferred from.
 
 
@@ -56,7 +51,7 @@ class _Search:
         evaluator = draft.evaluator()
         self._trials, self._blame = trials, Blame(edits, evaluator)
         self._derived = Derived(plans, evaluator, draft.relatives)
-        self._few = _FEW if trials.file_count > _MANY_FILES else 1
+        self._convicted: set[Edit] = set()
         self._hunts: dict[Place, tuple[Complaint, Hunt]] = {}
         self._charges: defaultdict[Edit, list[_Charge]] = defaultdict(list)
         self._tied: defaultdict[object, list[Edit]] = defaultdict(list)
@@ -72,10 +67,13 @@ class _Search:
             for place in (each for each in new if each not in self._hunts):
                 reads_bare = place.checker.reads_bare_functions()
                 circles = partial(self._blame.suspects, new[place], reads_bare)
-                self._hunts[place] = new[place], Hunt(circles, self._few, self._charges)
+                self._hunts[place] = new[place], Hunt(circles, self._charges, self._convicted)
+            for place, (_, hunt) in self._hunts.items():
+                if place not in new and len(hunt.suspects) == 1:
+                    self._convicted.update(hunt.suspects[0])
             for place, (error, hunt) in self._hunts.items():
                 hunt.learn(place not in new)
-                if hunt.is_hopeless:
+                if not hunt.suspects:
                     raise FatalError(
                         f"{place.checker.name}'s errors differ between runs on the same files, as "
                         f"at {shown(error.path)}:{error.line}. No file was changed."
@@ -90,7 +88,7 @@ class _Search:
 
     def _all_charges(self) -> Iterator[tuple[Edit, _Charge]]:
         for place, (error, hunt) in self._hunts.items():
-            charge = _Charge(place.checker.name, error, len(hunt.suspects) - 1)
+            charge = _Charge(place.checker.name, error)
             found = {edit: charge for suspect in hunt.suspects for edit in suspect}
             # An edit that only has a function checked is true, and so is what follows from it.
             is_false = error.code != "var-annotated" and not error.code.startswith("no-untyped")
@@ -116,18 +114,15 @@ def _can_be_written(plan: FilePlan) -> bool:
 
 
 def _reason(edit: Edit, charges: list[_Charge]) -> Reason:
-    """It names the error that is surest to be this edit's."""
     others = [each for each in charges if each.error.code != "var-annotated"]
-    checker, error, count, ground = min(others or charges, key=lambda c: (bool(c.ground), c.others))
+    checker, error, ground = min(others or charges, key=lambda each: bool(each.ground))
     said = f"{shown(error.path)}:{error.line}: {error.message} [{error.code}]"
     text = f"`{edit.spelling.text}`"
     if not others:
         return Reason("needs-variable", f"{text} only needs a variable annotated first: {said}")
     if ground:
         source = f"{ground.function.qualname}({ground.parameter or ''})"
-        lead = f"{text} follows from `{source}`, and with that"
-    else:
-        lead = f"with {text}" + (
-            f" or one of {count} more edits" if count > 1 else " or one other edit" * count
+        return Reason(
+            "checker-error", f"{text} follows from `{source}`, and with that {checker} says {said}"
         )
-    return Reason("checker-error", f"{lead}, {checker} says {said}")
+    return Reason("checker-error", f"with {text}, {checker} says {said}")

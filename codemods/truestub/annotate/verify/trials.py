@@ -38,7 +38,6 @@ class Trials:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-")))
         self._scratch = Scratch(project.root, folder.resolve(), survey.texts)
         self.checkers = set_up(project, settings, self._scratch)
-        self.file_count = len(survey.texts)
         for checker in self.checkers:
             stack.callback(checker.stop)
             checker.start()
