@@ -6,16 +6,17 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 
+from truestub.annotate.guards import sightings
+from truestub.annotate.guards.handovers import CALLED, Handover, Handovers
 from truestub.annotate.outcomes import Reason
 from truestub.config import Settings
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Class, Function, Kind, Module, Scope, enclosing
-from truestub.index.syntax import FunctionNode, dotted, own_nodes, parameters
+from truestub.index.syntax import dotted, own_nodes, parameters
 
 _CHECKERS = ("beartype.*", "typeguard.*", "jaxtyping.*")
 _READERS = (
@@ -25,6 +26,11 @@ _READERS = (
     *("fastapi.*", "litestar.*", "ninja.*", "typer.*", "pydantic.*", "strawberry.*"),
     *("mcp.*", "fastmcp.*", "plum.*", "cython.*"),
     *("multimethod.*", "injector.*", "taichi.*", "warp.*", "triton.*jit"),
+)
+# They convert arguments by their annotations, and make commands of a class's methods.
+_COMMAND_LINES = (
+    *("argh.*", "jsonargparse.*", "fire.*", "defopt.*", "tyro.*", "cyclopts.*", "clize.*"),
+    *("plac.*", "simple_parsing.*"),
 )
 # Known to be harmless, so they need not be installed.
 _HARMLESS = (
@@ -39,9 +45,12 @@ _READS_PARAMETERS = re.compile(_READS.pattern + rb"|\.annotations?\b")
 _VISITS_METHODS = re.compile(
     rb"""return_annotation|["']return["']|callable\(|isfunction|FunctionType|getmembers|vars\("""
 )
-# Calls that take a function defined in some other file. A text search for them is cheap.
-_READER_CALLS = (b"add_api_route", b"custom_op", b"get_type_hints", b"singledispatch", b"typer.run")
-_ARGUMENT_END = re.compile(rb"\s*[,)]")
+_SIGNATURES = ("inspect.signature", "inspect.getfullargspec", "inspect.Signature.from_callable")
+# A file with one of these words may pass any of its names to a reader.
+_TELLING = (
+    *("Depends", "Security"),
+    *(each[:-2] for each in (*_READERS, *_COMMAND_LINES) if re.fullmatch(r"\w+\.\*", each)),
+)
 _MAX_HOPS = 4
 
 _READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
@@ -51,12 +60,15 @@ class Readers:
     def __init__(
         self, hierarchy: Hierarchy, settings: Settings, of_parameters: bool = False
     ) -> None:
+        self._of_parameters = of_parameters
         self._pattern = _READS_PARAMETERS if of_parameters else _READS
+        self._known = (*_READERS, *_COMMAND_LINES) if of_parameters else _READERS
         self._hierarchy = hierarchy
         self._index = hierarchy.index
         self._settings = settings
         self._hooks: dict[Class, Class | Function | None] = {}
         self._reads: dict[tuple[Class | Function, int], bool] = {}
+        self._class_readers = cache(self._readers_of_class)
 
     def objects(self, function: Function) -> Reason | None:
         for node in function.node.decorator_list:
@@ -66,7 +78,11 @@ class Readers:
                     return Reason(code, f"`@{name}` reads annotations at run time")
                 return Reason(code, f"`@{name}` cannot be inspected, and may read annotations")
         for node in function.owner.node.decorator_list if function.owner else ():
-            if self._class_decorator_reads(function.parent.parent or function.module, node):
+            around = function.parent.parent or function.module
+            is_signature = self._of_parameters and function.name in CALLED
+            if self._class_decorator_reads(around, node) or (
+                is_signature and self._judge(around, node) == _READ
+            ):
                 return Reason(
                     _READ, f"`@{ast.unparse(_callee(node))}` on its class reads annotations"
                 )
@@ -105,7 +121,7 @@ class Readers:
     def _reads_methods(self, definition: Class | Function) -> bool:
         text = _text(definition)
         is_visiting = _VISITS_METHODS.search(text) or (
-            self._pattern is _READS_PARAMETERS and b"__init__" in text and b"signature(" in text
+            self._of_parameters and b"__init__" in text and b"signature(" in text
         )
         return bool(self._pattern.search(text) and is_visiting)
 
@@ -125,7 +141,7 @@ class Readers:
             return None
         if self._configured(names, head, self._settings.runtime_decorators):
             return _READ
-        if _matches(names, _READERS):
+        if _matches(names, self._known):
             return _READ
         if _matches(names, _HARMLESS):
             return None
@@ -177,7 +193,7 @@ class Readers:
                 if found is None:
                     code = _UNKNOWN
                 elif not _matches({found[0].fullname}, _HARMLESS):
-                    is_listed = _matches({found[0].fullname}, _READERS)
+                    is_listed = _matches({found[0].fullname}, self._known)
                     code = _READ if is_listed else self._judge_definition(found[0], hops)
             codes.append(code)
         return _worst(codes or [_UNKNOWN])
@@ -219,66 +235,53 @@ class Readers:
             found = self._hierarchy.member(owner, head.attr)
             symbol = found and found[1]
         names = self._names(scope, head, symbol)
-        if _matches(names, (*_READERS, *self._settings.runtime_decorators)):
+        if _matches(names, (*self._known, *self._settings.runtime_decorators)):
             return True
         if not isinstance(symbol, Function | Class) or symbol.module.is_stub:
             return False
         return self._definition_reads(symbol, hops)
 
     def _passed_to_reader(self, function: Function) -> str | None:
-        name = function.name
-        if name.startswith("__") and name.endswith("__"):
-            return None
-        if f"{name}.__annotations__".encode() in function.module.source.data:
-            return f"{name}.__annotations__"
-        elsewhere = (
-            self._index.load_file(path) for path in self._handed_over.get(name.encode(), ())
-        )
-        for module in dict.fromkeys((function.module, *elsewhere)):
-            if not isinstance(module, Module):
-                continue
-            ends = module.source.occurrences(name)
-            scopes = module.scopes_at(e for e in ends if _ARGUMENT_END.match(module.source.data, e))
-            for scope in scopes:
-                for call in self._calls_passing(scope, function):
-                    if self._judge(scope, call.func, hops=_MAX_HOPS - 1) == _READ:
-                        return ast.unparse(_callee(call))
-        return None
+        name, owner = function.name, function.owner
+        takers: list[Handover] = []
+        if not (name.startswith("__") and name.endswith("__")):
+            takers += filter(self._takes, self._handovers.of_function(function))
+        if owner and self._of_parameters:
+            if name in CALLED:
+                takers += self._class_readers(owner, name == "__call__")
+            elif not name.startswith("_"):
+                both = (*self._class_readers(owner, False), *self._class_readers(owner, True))
+                takers += filter(self._takes_methods, both)
+        return ast.unparse(_callee(takers[0].taker)) if takers else None
 
-    def _calls_passing(self, scope: Scope, function: Function) -> Iterator[ast.Call]:
-        source, word = scope.module.source, function.name.encode()
-        body = (
-            node for node in scope.node.body if not isinstance(node, FunctionNode | ast.ClassDef)
-        )
-        for node in own_nodes(each for each in body if word in source.segment(each)):
-            if isinstance(node, ast.Call) and any(
-                self._is(function, scope, a) for a in _arguments(node)
-            ):
-                yield node
+    def _readers_of_class(self, cls: Class, as_instance: bool) -> list[Handover]:
+        return list(filter(self._takes, self._handovers.of_class(cls, as_instance)))
 
-    def _is(self, function: Function, scope: Scope, node: ast.expr) -> bool:
-        name = dotted(node) or ""
-        if name.rpartition(".")[2] != function.name:
-            return False
-        if "." in name and function.owner:
-            return True  # Perhaps bound to an instance, which would take inference to tell.
-        if "." in name and scope.module is function.module:
-            return False
-        symbol = self._index.resolve(scope, node)
-        return isinstance(symbol, Function) and function in definitions(symbol)
+    def _takes(self, handover: Handover) -> bool:
+        scope, call = handover.scope, handover.taker
+        if not isinstance(call, ast.Call):
+            return True
+        if self._index.written_name(scope, call.func) in _SIGNATURES:
+            return bool(self._pattern.search(scope.module.source.data))
+        if isinstance(scope, Function) and dotted(getattr(call.func, "value", call)) == "self":
+            if self._callee_reads(scope, call, _MAX_HOPS - 1):
+                return True
+        return self._judge(scope, call.func, hops=_MAX_HOPS - 1) == _READ
+
+    def _takes_methods(self, handover: Handover) -> bool:
+        scope, head = handover.scope, _callee(handover.taker)
+        names = self._names(scope, head, self._index.resolve(scope, head))
+        return _matches(names, _COMMAND_LINES) or self._class_decorator_reads(scope, head)
 
     @cached_property
-    def _handed_over(self) -> dict[bytes, list[Path]]:
-        """The words that follow a well-known reader's name, and the files in which they do."""
-        found: dict[bytes, list[Path]] = {}
+    def _handovers(self) -> Handovers:
         survey = self._index.survey
-        for reader in _READER_CALLS:
-            pattern = re.compile(re.escape(reader) + rb"(?:\([^()]*\)?){1,2}")
-            for path in survey.files_with(reader + b"("):
-                calls = b" ".join(pattern.findall(survey.texts[path]))
-                for word in set(re.findall(rb"(\w+)\s*[,)]", calls)):
-                    found.setdefault(word, []).append(path)
-        return found
+        if not self._of_parameters:
+            return Handovers(self._hierarchy, sightings.for_results(survey), False)
+        own = (re.findall(r"\w+", each)[-1:] for each in self._settings.runtime_decorators)
+        telling = frozenset(word.encode() for group in (_TELLING, *own) for word in group)
+        files = sightings.for_parameters(survey, self._pattern, telling)
+        return Handovers(self._hierarchy, files, True)
 
 
 def _callee(node: ast.expr) -> ast.expr:
