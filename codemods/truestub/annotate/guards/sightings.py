@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -68,14 +69,14 @@ def for_parameters(survey: Survey, reads: re.Pattern[bytes], telling: frozenset[
             for start in (each.start() for each in reads.finditer(text)):
                 readers.update(header[2] for header in _headers_around(text, start))
                 given[path] |= words(text[max(0, start - 80) : start].rpartition(b" ")[2])
-    for _ in range(2):  # The readers, then the functions that hand them a parameter.
+    for is_first in (True, False):  # The readers, then the functions that hand them a parameter.
         wanted, readers = {each for each in readers if not each.startswith(b"__")}, set()
         for path, text in survey.texts.items():
             used = words(text)
             given[path] |= set() if used.isdisjoint(telling) else used
             for start, passed in _calls(text, used & wanted):
                 given[path] |= passed
-                headers = list(_headers_around(text, start))
+                headers = list(_headers_around(text, start)) if is_first else []
                 if any(words(each[0]) & passed - {b"self", b"cls"} for each in headers):
                     readers.update(each[2] for each in headers)
         readers -= wanted
@@ -115,8 +116,11 @@ def _headers_around(text: bytes, offset: int) -> Iterator[re.Match[bytes]]:
     """The `def` and `class` lines above an offset that are indented less and less."""
     line = text[text.rfind(b"\n", 0, offset) + 1 : offset]
     margin = len(line) - len(line.lstrip())
-    for header in reversed(_headers(text)):
-        is_same_line = header.start() == offset - len(line)
-        if is_same_line or (header.start() < offset and len(header[1]) < margin):
+    headers, start = _headers(text), offset - len(line)
+    for position in reversed(range(bisect.bisect(headers, start, key=re.Match.start))):
+        header = headers[position]
+        if header.start() == start or len(header[1]) < margin:
             margin = len(header[1])
             yield header
+        if not margin:
+            return
