@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from truestub.annotate.rewrite.pragmas import is_pragma
 from truestub.config import Settings
@@ -13,6 +13,8 @@ from truestub.index.syntax import parameters
 from truestub.source import Splice
 
 _EQUALS = re.compile(rb"[ \t]*=[ \t]*([\r\n\\#]?)")
+_DEFINITION = re.compile(rb"\n([ \t]*)(?:async|def|class) ")
+_CODE = re.compile(r"""(?:[^#"']|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')*""")
 
 
 def margin_of(line: str) -> str:
@@ -49,12 +51,14 @@ class HeaderEdit:
 
     def wrapped(self, settings: Settings, indent: str) -> list[Splice]:
         """As Black and ruff would lay it out."""
-        data, start = self._source.data, self._header.start
-        if data.rfind(b"# fmt: off", 0, start) > data.rfind(b"# fmt: on", 0, start):
+        if self._is_formatting_off():
             return self.plain
         new = [
             each
-            for each in (self._parameter_line(settings), self._last_line(settings, indent))
+            for each in (
+                *self._parameter_lines(settings, indent),
+                self._last_line(settings, indent),
+            )
             if each
         ]
         kept = (
@@ -62,28 +66,48 @@ class HeaderEdit:
         )
         return [*kept, *new]
 
-    def _parameter_line(self, settings: Settings) -> Splice | None:
-        """The middle line of a header that has all its parameters on one line of their own."""
-        source, line = self._source, self._node.lineno + 1
-        if source.line_at(self._header.colon) != line + 1 or "#" in source.line(line):
-            return None
-        if (
-            not source.line(line - 1).rstrip().endswith("(")
-            or source.line(line + 1).lstrip()[:1] != ")"
-        ):
-            return None
-        old, start = source.line(line).rstrip(), source.line_start(line)
-        text = self._text(start, end := start + len(old.encode()), self._inner)
-        if not columns(old) <= settings.line_length < columns(text):
-            return None
-        from truestub.annotate.rewrite.wrapping import exploded
-
-        lines = exploded(text.strip())
-        return (
-            Splice(start, end, source.newline(line).join(margin_of(old) + each for each in lines))
-            if lines
-            else None
+    def _is_formatting_off(self) -> bool:
+        """`# fmt: off` holds until `# fmt: on`, or to the end of its block."""
+        source, start = self._source, self._header.start
+        off, on = (
+            max(source.data.rfind(b"# fmt:" + space + word, 0, start) for space in (b"", b" "))
+            for word in (b"off", b"on")
         )
+        if off <= on:
+            return False
+        depth = len(margin_of(source.line(source.line_at(off))))
+        return len(margin_of(source.line(self._node.lineno))) >= depth and not any(
+            len(each[1]) < depth for each in _DEFINITION.finditer(source.data, off, start)
+        )
+
+    def _parameter_lines(self, settings: Settings, indent: str) -> Iterator[Splice]:
+        """Where the brackets have lines of their own, the lines between them that grow too long."""
+        source, first = self._source, self._node.lineno
+        last = source.line_at(self._header.colon)
+        if not source.line(first).partition("#")[0].rstrip().endswith("("):
+            return
+        for line in range(first + 1, last):
+            old, start = source.line(line).rstrip(), source.line_start(line)
+            text = self._text(start, end := start + len(old.encode()), self._inner)
+            if text == old or columns(text) <= settings.line_length:
+                continue
+            written = found[0].rstrip() if (found := _CODE.match(text)) else text
+            written, comment = written.strip(), text.removeprefix(written)
+            is_whole = line == first + 1 and source.line(line + 1).lstrip()[:1] == ")"
+            is_single = sum(each.lineno == line for each in parameters(self._node)) == 1
+            # A pragma covers only the line that it is on, and a string may run on to the next.
+            if is_pragma(comment) or comment.lstrip()[:1] not in ("#", ""):
+                continue
+            did_fit = columns(old) <= settings.line_length
+            if (is_single and written.endswith(",")) or (is_whole and did_fit):
+                from truestub.annotate.rewrite.splitting import Layout
+                from truestub.annotate.rewrite.wrapping import exploded
+
+                layout = Layout(margin_of(old), indent, settings.line_length, settings.uses_black)
+                if lines := exploded(written, comment, layout):
+                    yield Splice(
+                        start, end, source.newline(line).join(layout.margin + e for e in lines)
+                    )
 
     def _last_line(self, settings: Settings, indent: str) -> Splice | None:
         source, header, node = self._source, self._header, self._node
@@ -92,14 +116,15 @@ class HeaderEdit:
         code = source.data[start : header.colon + 1].decode()
         end = start + len(source.line(line).rstrip().encode())
         rest = self._text(header.colon + 1, end, self._inner)
-        is_comment = rest.lstrip()[:1] in ("#", "")
+        is_comment = rest.lstrip()[:1] in ("#", "") or rest == " ..."  # Either stays at the end.
         pragma = rest if is_comment and is_pragma(rest) else ""
         comment = rest if is_comment and not pragma else ""
         width = columns(self._text(start, header.colon + 1, self.plain) + comment)
         if not columns(code) <= settings.line_length < width or "fmt:" in pragma:
             return None
         # Imported late: libcst takes a fifth of a second to load, and many runs wrap nothing.
-        from truestub.annotate.rewrite.wrapping import Layout, split_returns, wrap
+        from truestub.annotate.rewrite.splitting import Layout
+        from truestub.annotate.rewrite.wrapping import split_returns, wrap
 
         margin = margin_of(source.line(node.lineno))
         layout = Layout(margin, indent, settings.line_length, settings.uses_black)

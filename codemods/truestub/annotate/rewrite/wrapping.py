@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import libcst as cst
 
 from truestub.annotate.rewrite.pragmas import split_pragma
-from truestub.editing.header import columns
+from truestub.annotate.rewrite.splitting import Layout, code, indented, split, split_parameter
 
-_EMPTY = cst.Module(body=[])
-
-
-@dataclass(frozen=True)
-class Layout:
-    margin: str
-    indent: str
-    line_length: int
-    uses_black: bool
-
-    def fits(self, line: str) -> bool:
-        return columns(self.margin + line) <= self.line_length
+_Parameter = cst.Param | cst.ParamSlash | cst.ParamStar
 
 
 def wrap(
@@ -31,11 +20,12 @@ def wrap(
         function = cst.ensure_type(cst.parse_statement(f"{header}: ..."), cst.FunctionDef)
     except cst.ParserSyntaxError:
         return None
-    params = _parameters(function.params)
+    nodes = _parameters(function.params)
+    params = list(map(_text, nodes))
     opening = function.with_changes(
         params=cst.Parameters(), whitespace_before_colon=cst.SimpleWhitespace("")
     )
-    head = _EMPTY.code_for_node(opening).removesuffix(": ...\n").rstrip(" )")
+    head = code(opening).removesuffix(": ...\n").rstrip(" )")
     if not params:
         return _with_pragma(_returns(f"{head})", annotation, comment, layout, is_bare=True), pragma)
     placed = split_pragma(
@@ -45,15 +35,15 @@ def wrap(
         return None
     on_def, on_params = placed
     joined = layout.indent + ", ".join(params)
-    has_comma = _EMPTY.code_for_node(function.params).rstrip().endswith(",")
+    has_comma = code(function.params).rstrip().endswith(",")
     if on_params or (layout.fits(joined) and len(params) > 1 and not has_comma):
         middle = [joined + "," * (len(params) == 1) + on_params]
     else:
-        middle = [f"{layout.indent}{param}," for param in params]
+        middle = indented(_one_per_line(nodes, "", layout.deeper), layout)
     return [head + on_def, *middle, *_returns(")", annotation, comment, layout, is_bare=False)]
 
 
-def exploded(parameters: str) -> list[str] | None:
+def exploded(parameters: str, comment: str, layout: Layout) -> list[str] | None:
     """One line for each parameter."""
     try:
         function = cst.ensure_type(
@@ -61,7 +51,21 @@ def exploded(parameters: str) -> list[str] | None:
         )
     except cst.ParserSyntaxError:
         return None
-    return [f"{each}," for each in _parameters(function.params)]
+    return _one_per_line(_parameters(function.params), comment, layout)
+
+
+def _one_per_line(nodes: Sequence[_Parameter], comment: str, layout: Layout) -> list[str]:
+    lines = []
+    for node in nodes:
+        own = comment if node is nodes[-1] else ""
+        line = f"{_text(node)},{own}"
+        is_long = not layout.fits(line)
+        lines += (
+            split_parameter(node, own, layout)
+            if is_long and isinstance(node, cst.Param)
+            else [line]
+        )
+    return lines
 
 
 def split_returns(annotation: str, comment: str, layout: Layout) -> list[str]:
@@ -83,25 +87,17 @@ def _returns(head: str, annotation: str, comment: str, layout: Layout, is_bare: 
         is_bare and layout.fits(inner) and (layout.uses_black or not layout.fits(opening))
     )
     if isinstance(node, cst.Subscript) and not brackets_whole:
-        items = [_EMPTY.code_for_node(element.slice) for element in node.slice]
-        joined = layout.indent + ", ".join(items)
-        is_short = layout.fits(joined) or len(items) == 1
-        lines = [joined] if is_short else [f"{layout.indent}{item}," for item in items]
-        return [opening, *lines, f"]:{comment}"]
+        return split(f"{head} -> ", node, f":{comment}", layout)
     if isinstance(node, cst.BinaryOperation):
-        first, *rest = _union_members(node)
-        split = [layout.indent + first, *(f"{layout.indent}| {member}" for member in rest)]
-        return [f"{head} -> (", *([inner] if layout.fits(inner) else split), f"):{comment}"]
+        return [
+            f"{head} -> (",
+            *indented(split("", node, "", layout.deeper), layout),
+            f"):{comment}",
+        ]
     return [f"{head} -> (", inner, f"):{comment}"] if is_bare and layout.fits(inner) else [whole]
 
 
-def _union_members(node: cst.BaseExpression) -> list[str]:
-    if isinstance(node, cst.BinaryOperation):
-        return [*_union_members(node.left), *_union_members(node.right)]
-    return [_EMPTY.code_for_node(node)]
-
-
-def _parameters(params: cst.Parameters) -> list[str]:
+def _parameters(params: cst.Parameters) -> list[_Parameter]:
     every = (
         *params.posonly_params,
         params.posonly_ind,
@@ -110,19 +106,15 @@ def _parameters(params: cst.Parameters) -> list[str]:
         *params.kwonly_params,
         params.star_kwarg,
     )
-    written = []
-    for each in every:
-        if isinstance(each, cst.Param):
-            written.append(_one(each))
-        elif isinstance(each, cst.ParamSlash | cst.ParamStar):
-            written.append("/" if isinstance(each, cst.ParamSlash) else "*")
-    return written
+    return [each for each in every if isinstance(each, _Parameter)]
 
 
-def _one(param: cst.Param) -> str:
+def _text(param: _Parameter) -> str:
+    if not isinstance(param, cst.Param):
+        return "/" if isinstance(param, cst.ParamSlash) else "*"
     star = param.star if isinstance(param.star, str) else ""
     bare = param.with_changes(comma=cst.MaybeSentinel.DEFAULT, star="")
-    return star + _EMPTY.code_for_node(cst.Parameters(params=[bare])).strip()
+    return star + code(cst.Parameters(params=[bare])).strip()
 
 
 def _with_pragma(lines: list[str], pragma: str) -> list[str]:
