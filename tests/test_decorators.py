@@ -1,5 +1,7 @@
 """Annotated decorators before the real type checkers."""
 
+import textwrap
+
 import pytest
 
 DECORATORS = """
@@ -73,3 +75,121 @@ def test_strict_mypy_sees_through_annotated_decorators(project, version):
     project.python("import use; assert use.b(1) == use.D().d(1) == ''")
     output = project.check_types("mypy", "--strict", ".")
     assert "Success" in output, output + project.read("decorators.py")
+
+
+PRELUDE = """
+import contextlib, inspect, logging, threading, warnings
+from typing import Any, Callable, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+LOCK = threading.Lock()
+
+def inject(given): given["db"] = 1
+def show(given): print(sorted(given))
+
+class Quiet:
+    def __enter__(self): pass
+    def __exit__(self, *error): return True
+
+class Loud:
+    def __enter__(self): pass
+    def __exit__(self, *error): print(error)
+
+def safe_manager(f): return contextlib.contextmanager(f)
+
+@safe_manager
+def guard():
+    try: yield
+    finally: print()
+
+@safe_manager
+def forgiving():
+    try: yield
+    except OSError: pass
+"""
+SAME, OPTIONAL = "Callable[P, R]", "Callable[P, R | None]"
+# A wrapper's body, with CALL for the call, and what its decorator gives.
+BODIES = {
+    "inject(kwargs); return CALL": None,
+    "inject(given=kwargs); return CALL": None,
+    "unknown(args, kwargs); return CALL": None,
+    "kw = kwargs; kw['extra'] = 1; return CALL": None,
+    "kw = kwargs; kw |= {'extra': 1}; return CALL": None,
+    "dict.update(kwargs, extra=1); return CALL": None,
+    "show(kwargs); return CALL": SAME,
+    "log.debug('%s', (args, kwargs)); print(f'{kwargs}', len(kwargs)); return CALL": SAME,
+    "r = CALL; unknown(kwargs); s = r; return s": SAME,
+    "with LOCK: return CALL": SAME,
+    "with unknown.lock, warnings.catch_warnings(): return CALL": SAME,
+    "with guard(), Loud(): return CALL": SAME,
+    "with contextlib.suppress(OSError): return CALL": OPTIONAL,
+    "with Quiet(): return CALL": OPTIONAL,
+    "with forgiving(): return CALL": OPTIONAL,
+    "r = CALL; r.headers['x'] = 1; return r": None,
+    "f.calls += 1; return CALL": None,
+    "global last; last = CALL; return last": None,
+}
+FORMS = """
+def either(f):
+    async def waiting(*args, **kwargs): return await f(*args, **kwargs)
+    def plain(*args, **kwargs): return f(*args, **kwargs)
+    return waiting if inspect.iscoroutinefunction(f) else plain
+
+def by_flag(f):
+    async def waiting(*args, **kwargs): return await f(*args, **kwargs)
+    def plain(*args, **kwargs): return f(*args, **kwargs)
+    return waiting if LOCK.locked() else plain
+
+def begun(f: Callable[P, R], label):
+    def w(*args, **kwargs): return f(*args, **kwargs)
+    return w
+
+def peeking(f):
+    def w(*args, **kwargs): return f(*args, **kwargs) if args[0].is_open else None
+    return w
+
+def positional(f):
+    def w(*args): return f(*args)
+    return w
+
+def agreeing(times: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    def decorate(f):
+        def w(*args: Any, **kwargs: Any) -> Any: return f(*args, **kwargs)
+        return w
+    return decorate
+
+def contradicting(times: int) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    def decorate(f):
+        def w(*args, **kwargs): return f(*args, **kwargs) if times else None
+        return w
+    return decorate
+"""
+
+
+def test_only_wrappers_that_pass_everything_through_are_typed(project):
+    template = """
+        def d{}(f):
+            def w(*args, **kwargs):
+                {}
+            return w
+    """
+    bodies = (each.replace("CALL", "f(*args, **kwargs)") for each in BODIES)
+    made = (textwrap.dedent(template).format(*each) for each in enumerate(bodies))
+    project.write("m.py", PRELUDE + "".join(made) + FORMS)
+    edits = project.report("--params", "--engine=syntax")["edits"]
+    found = {
+        (each["symbol"].removeprefix("m."), each.get("parameter")): each["annotation"]
+        for each in edits
+        if each["code"] == "decorator"
+    }
+    assert {body: found.get((f"d{n}", None)) for n, body in enumerate(BODIES)} == BODIES
+    forms = {k[0]: v for k, v in found.items() if k[1] is None and not k[0].startswith("d")}
+    assert forms == {
+        "either": SAME,
+        "either.plain": "R",
+        "begun": SAME,
+        "begun.w": "R",
+        "peeking": OPTIONAL,
+        "agreeing.decorate": SAME,
+    }

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from truestub.annotate.rewrite.declarations import joined
 from truestub.annotate.rewrite.proof import prove
 from truestub.annotate.rewrite.signatures import HeaderEdit, margin_of
 from truestub.annotate.spell.speller import Declaration, Spelling
@@ -59,8 +60,10 @@ class FileEdits:
         writer = ImportWriter(
             self.module, self.settings.line_length, self._indent, self.first_party
         )
-        imports = writer.splices(needs, self._guard) if needs else ()
-        return [*imports, *self._declaring(), *self._signatures(wraps)]
+        splices = writer.splices(needs, self._guard) if needs else []
+        for declaring in self._declaring():
+            splices = joined(self.module, splices, declaring, self._guard, self._indent)
+        return [*splices, *self._signatures(wraps)]
 
     def draft(self) -> bytes:
         source = self.module.source

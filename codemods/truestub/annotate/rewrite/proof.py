@@ -22,17 +22,26 @@ def prove(
     except InputError as error:
         problem: str | None = f"does not parse ({error.failure.message})"
     else:
-        for wanted in (ast.dump(node) for text in declared for node in ast.parse(text).body):
-            twin = next((node for node in new_tree.body if _is_like(node, wanted)), None)
-            new_tree.body = [node for node in new_tree.body if node is not twin]
+        for wanted in (node for text in declared for node in ast.parse(text).body):
+            _remove(new_tree.body, wanted)
         problem = _Comparison(old, new).problem(old_tree, new_tree, annotations)
     if problem:
         message = f"the rewritten file {problem}, so it was not written; please report this bug"
         raise InputError(old.path, "unproven-rewrite", message)
 
 
-def _is_like(node: ast.stmt, dump: str) -> bool:
-    return isinstance(node, ast.Assign | ast.If) and ast.dump(node) == dump
+def _remove(body: list[ast.stmt], wanted: ast.stmt) -> None:
+    """Take out one declaration. A guarded one may also end a block with the same test."""
+    for node in body:
+        if isinstance(node, ast.Assign | ast.If) and ast.dump(node) == ast.dump(wanted):
+            body.remove(node)
+            return
+    for node in body:
+        if isinstance(node, ast.If) and isinstance(wanted, ast.If):
+            count = len(wanted.body)
+            if ast.dump(ast.If(node.test, node.body[-count:], node.orelse)) == ast.dump(wanted):
+                del node.body[-count:]
+                return
 
 
 class _Comparison:

@@ -3,177 +3,234 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import comment_objects
-from truestub.annotate.infer.flow import Chance, Exits, exits
-from truestub.annotate.infer.judge import TypedJudge
-from truestub.annotate.infer.solver import Solver
+from truestub.annotate.infer.flow import Chance
 from truestub.annotate.outcomes import Reason
+from truestub.annotate.plans import Slot
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection, own_parameters
 from truestub.annotate.signatures.variables import TypeVariables
+from truestub.annotate.signatures.wrappers import (
+    Shape,
+    body_nodes,
+    ending,
+    is_variadic,
+    probes_arguments,
+    shape_of,
+)
 from truestub.annotate.spell.copying import copied
-from truestub.index.resolve import full_name
-from truestub.index.scopes import Function, Kind, Module
-from truestub.index.syntax import dotted, is_constant, own_nodes, parameters
+from truestub.index.resolve import definitions, full_name
+from truestub.index.scopes import Function, Module
+from truestub.index.syntax import default_of, dotted, own_nodes, parameters
 
 _REASON = Reason("decorator", "the wrapper hands on its arguments untouched")
-_READING = ("get", "items", "keys", "values", "copy", "count", "index")
-_WRAPS = ("functools.wraps", "functools.update_wrapper")
+_WRAPS = ("functools.wraps", "functools.update_wrapper", "six.wraps")
+_VAGUE = {"Any", "Callable", "object"}
+_TYPING = {*_VAGUE, "Awaitable", "Concatenate", "Coroutine", "None"}
 
 
-class _Shape(NamedTuple):
-    """In terms of the variables P, R and T."""
-
-    first: str | None  # The type of an argument that the wrapper names.
-    is_optional: bool
-    is_async: bool
-    awaits: bool
-
-    def types(self) -> tuple[str, str, str]:
-        """Of the function, of the wrapper, and of the wrapper's result."""
-        given = f"Concatenate[{self.first}, P]" if self.first else "P"
-        result = "R | None" if self.is_optional else "R"
-        outer = f"Coroutine[Any, Any, {result}]" if self.is_async else result
-        inner = "Awaitable[R]" if self.awaits else "R"
-        return f"Callable[{given}, {inner}]", f"Callable[{given}, {outer}]", result
+class _Decorator(NamedTuple):
+    function: Function
+    taken: ast.arg
+    wrappers: list[Function]  # Those that `shape` describes.
+    shape: Shape
 
 
 def annotate(draft: Draft, module: Module) -> None:
     if b"**" not in module.source.data:
         return
     variables = TypeVariables(draft, module)
-    for wrapper in module.functions:
-        decorator = wrapper.parent
-        if isinstance(decorator, Function) and (slots := _slots(draft, decorator, wrapper)):
-            functions = {function for function, _ in slots}
-            if any(comment_objects(f) or comment_objects(f, True) for f in functions):
-                continue
-            if any(objection(draft, each) for each in functions):
-                continue
-            speller, resolve = draft.speller(module), variables.resolver(decorator)
-            nodes = {slot: ast.parse(text, mode="eval").body for slot, text in slots.items()}
-            spelt = {slot: copied(speller, node, slot[0], resolve) for slot, node in nodes.items()}
-            good = {slot: each for slot, each in spelt.items() if not isinstance(each, Reason)}
-            for (function, name), spelling in good.items() if len(good) == len(spelt) else ():
-                draft.plan(module).add(Edit(function, spelling, name, decorator), _REASON)
+    for function in dict.fromkeys(each.parent for each in module.functions if is_variadic(each)):
+        if isinstance(function, Function) and (found := _recognised(draft, function)):
+            _write(draft, found, variables)
 
 
-def _slots(
-    draft: Draft, decorator: Function, wrapper: Function
-) -> dict[tuple[Function, str | None], str]:
-    """The annotation of each place, or none if this is no such decorator."""
-    rest, keywords = wrapper.node.args.vararg, wrapper.node.args.kwarg
-    if not rest or not keywords or wrapper.node.args.kwonlyargs or wrapper.node.args.defaults:
-        return {}
-    own, named = own_parameters(draft, decorator), parameters(wrapper.node)[:-2]
-    if (
-        len(own) != 1
-        or len(named) > 1
-        or own[0] in (decorator.node.args.vararg, decorator.node.args.kwarg)
+def _write(draft: Draft, found: _Decorator, variables: TypeVariables) -> None:
+    decorator, module = found.function, found.function.module
+    chosen = variables.named_in(decorator, found.taken.annotation)
+    if chosen is None or not (outer := _outer_slots(draft, found, chosen)):
+        return
+    slots = outer | {k: v for each in found.wrappers for k, v in _inner_slots(each, found.shape)}
+    slots = {slot: text for slot, text in slots.items() if not _written(slot)}
+    functions = {*(function for function, _ in slots), *found.wrappers}
+    if any(
+        comment_objects(f) or comment_objects(f, True) or objection(draft, f) for f in functions
     ):
-        return {}
-    annotations = (decorator.node.returns, wrapper.node.returns, own[0].annotation)
-    if any((*annotations, *(each.annotation for each in parameters(wrapper.node)))):
-        return {}
-    name = own[0].arg
-    if (
-        len(decorator.names.bindings[name]) > 1
-        or name in wrapper.names.bindings
-        or decorator.node.args.defaults
-    ):
-        return {}
-    shape = _shape(draft, wrapper, name)
-    may_skip = shape is not None and shape.types()[0] == shape.types()[1]
-    if shape is None or not _only_returns(draft, decorator, wrapper, name if may_skip else None):
-        return {}
-    before, after, result = shape.types()
-    slots = {(decorator, name): before, (decorator, None): after, (wrapper, None): result}
-    slots |= {(wrapper, each.arg): shape.first or "" for each in named}
-    slots |= {(wrapper, rest.arg): "P.args", (wrapper, keywords.arg): "P.kwargs"}
-    factory = decorator.parent
-    if isinstance(factory, Function) and not factory.node.returns:
-        if _only_returns(draft, factory, decorator, None):
-            slots[factory, None] = f"Callable[[{before}], {after}]"
+        return
+    speller, resolve = draft.speller(module), variables.resolver(decorator, chosen)
+    edits = []
+    for (function, name), text in slots.items():
+        spelling = copied(speller, ast.parse(text, mode="eval").body, function, resolve)
+        if isinstance(spelling, Reason):
+            return
+        # A checker may reject a wrapper's body, or only its result, and the rest still holds.
+        if (function, name) in outer:
+            edits.append(Edit(function, spelling, name, decorator))
+        else:
+            edits.append(Edit(function, spelling, name, name and function, rests_on=decorator))
+    for edit in edits:
+        draft.plan(module).add(edit, _REASON)
+
+
+def _written(slot: Slot) -> ast.expr | None:
+    function, name = slot
+    found = (each.annotation for each in parameters(function.node) if each.arg == name)
+    return next(found, function.node.returns)
+
+
+def _outer_slots(draft: Draft, found: _Decorator, chosen: dict[str, str]) -> dict[Slot, str]:
+    """Empty if the author has written something that these would contradict."""
+    decorator, factory = found.function, found.function.parent
+    before, after, _ = found.shape.types()
+    slots: dict[Slot, str] = {(decorator, found.taken.arg): before, (decorator, None): after}
+    for slot, text in slots.items():
+        own = re.sub(r"\b[PR]\b", lambda letter: chosen.get(letter[0], "?"), text)
+        if (written := _written(slot)) and _plain(written) != own:
+            return {}
+    if isinstance(factory, Function):
+        is_sole = len(own_parameters(draft, decorator)) == 1
+        whole = f"Callable[[{before}], {after}]"
+        if factory.node.returns:
+            returned = (dotted(each.value or each) for each in ending(draft, factory).returns)
+            if decorator.name in returned and not _admits(_plain(factory.node.returns), whole):
+                return {}
+        elif is_sole and _only_returns(draft, factory, [decorator], None):
+            slots[factory, None] = whole
     return slots
 
 
-def _only_returns(draft: Draft, outer: Function, inner: Function, other: str | None) -> bool:
-    """Whether `outer` returns `inner` as it is, or `other`, on every path."""
+def _inner_slots(wrapper: Function, shape: Shape) -> Iterator[tuple[Slot, str]]:
+    *named, rest, keywords = parameters(wrapper.node)
+    # Variants of one name must agree, and `P.args` needs `P.kwargs` beside it.
+    if len(definitions(wrapper)) > 1:
+        return
+    if rest.annotation or keywords.annotation or probes_arguments(wrapper):
+        return
+    yield (wrapper, None), shape.types()[2]
+    yield from (((wrapper, each.arg), shape.first or "") for each in named)
+    yield from (((wrapper, rest.arg), "P.args"), ((wrapper, keywords.arg), "P.kwargs"))
+
+
+def _plain(annotation: ast.expr) -> str:
+    """Without quotes, modules or `Optional`."""
+    text = re.sub(r"""["']|\w+\.(?=\w)""", "", ast.unparse(annotation))
+    return re.sub(r"Optional\[(\w+)\]", r"\1 | None", text)
+
+
+def _admits(written: str, ours: str) -> bool:
+    def numbered(text: str) -> str:
+        names = [each for each in dict.fromkeys(re.findall(r"\w+", text)) if each not in _TYPING]
+        return re.sub(r"\w+", lambda m: str(names.index(m[0])) if m[0] in names else m[0], text)
+
+    loose = re.sub(r"Concatenate\[\w+, P\]|\bP\b", "...", ours)
+    is_vague = _VAGUE.issuperset(re.findall(r"\w+", written))
+    return is_vague or numbered(written) in (numbered(ours), numbered(loose))
+
+
+def _recognised(draft: Draft, decorator: Function) -> _Decorator | None:
+    args, inner = decorator.node.args, [e for e in decorator.children if isinstance(e, Function)]
+    for taken in own_parameters(draft, decorator):
+        name = taken.arg
+        if taken in (args.vararg, args.kwarg) or default_of(decorator.node, taken):
+            continue
+        shapes = {each: shape for each in inner if (shape := shape_of(draft, each, name))}
+        if not shapes or len(decorator.names.bindings[name]) > 1 or _needs_more(decorator, name):
+            continue
+        if any(each.node.returns and _plain(each.node.returns) != "Any" for each in shapes):
+            continue
+        # For a coroutine function, an async wrapper gives the same `R` as the plain one does.
+        spared = _for_coroutines(decorator, name)
+        plain = {
+            f: s for f, s in shapes.items() if not s.awaits or s.is_optional or f not in spared
+        }
+        kinds = {each._replace(first=each.first and "Any") for each in plain.values()}
+        if len(kinds) != 1 or len({bool(each.first) for each in shapes.values()}) > 1:
+            continue
+        shape = min(plain.values(), key=lambda each: each.first or "")
+        if len(plain) < len(shapes) and shape.is_async:
+            continue
+        may_skip = shape.types()[0] == shape.types()[1]
+        if _only_returns(draft, decorator, list(shapes), name if may_skip else None):
+            return _Decorator(decorator, taken, list(plain), shape)
+    return None
+
+
+def _needs_more(decorator: Function, name: str) -> bool:
+    """Whether it uses an attribute of the function that `Callable` lacks, such as `func.calls`."""
+    members = (n for n in body_nodes(decorator) if isinstance(n, ast.Attribute))
+    is_used = any(dotted(each.value) == name and each.attr[:2] != "__" for each in members)
+    return is_used and not re.search(rf"(hasattr|isinstance)\({name}\b", decorator.text.decode())
+
+
+def _for_coroutines(decorator: Function, name: str) -> set[Function]:
+    """The inner functions that are defined, or returned, only if `name` is a coroutine function."""
+
+    def is_test(node: ast.expr | None) -> bool:
+        if isinstance(node, ast.Name):
+            bindings = decorator.names.bindings.get(node.id, ())
+            node = bindings[0].value if len(bindings) == 1 else None
+        return node is not None and ast.unparse(node).endswith(f"iscoroutinefunction({name})")
+
+    nodes = list(own_nodes(decorator.node.body))
+    guarded: set[ast.AST] = set()
+    for node in (each for each in nodes if isinstance(each, ast.If | ast.IfExp)):
+        test, branch = node.test, node.body
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test, branch = test.operand, node.orelse
+        if isinstance(test, ast.Name | ast.Call) and is_test(test):
+            guarded.update(own_nodes(branch if isinstance(branch, list) else [branch]))
+    returned = own_nodes(each for each in nodes if isinstance(each, ast.Return))
+    exposed = {dotted(each) for each in returned if each not in guarded}
+    return {
+        each
+        for each in decorator.children
+        if isinstance(each, Function) and (each.node in guarded or each.name not in exposed)
+    }
+
+
+def _only_returns(
+    draft: Draft, outer: Function, inner: Sequence[Function], other: str | None
+) -> bool:
+    """Whether `outer` returns one of `inner` as it is, or `other`, on every path."""
+    names = {each.name for each in inner}
 
     def is_wraps(node: ast.expr) -> bool:
-        return (
-            isinstance(node, ast.Call)
-            and full_name(draft.index.resolve(outer, node.func)) in _WRAPS
+        return isinstance(node, ast.Call) and (
+            full_name(draft.index.resolve(outer, node.func)) in _WRAPS
+            or draft.index.written_name(outer, node.func) in _WRAPS
         )
 
     def is_inner(node: ast.expr | None) -> bool:
         if isinstance(node, ast.Call) and (is_wraps(node) or is_wraps(node.func)):
             return bool(node.args) and is_inner(node.args[0])
-        return isinstance(node, ast.Name) and node.id in (inner.name, other)
+        if isinstance(node, ast.IfExp):
+            return is_inner(node.body) and is_inner(node.orelse)
+        return isinstance(node, ast.Name) and node.id in (*names, other)
 
-    if outer.is_async or outer.yields or not all(map(is_wraps, inner.node.decorator_list)):
+    decorators = (node for each in inner for node in each.node.decorator_list)
+    if outer.is_async or outer.yields or not all(map(is_wraps, decorators)):
         return False
-    # `Callable` would hide an attribute such as `wrapper.calls`.
-    targets = (target for scope in (outer, inner) for target, _ in scope.names.attributes)
-    if any(dotted(each.value) == inner.name and each.attr[:2] != "__" for each in targets):
+    if any(_sets_attribute(node, names) for node in body_nodes(outer)):
         return False
-    ending = _ending(draft, outer)
-    is_single = len(outer.names.bindings[inner.name]) == 1 and ending.falls is Chance.NO
-    return (
-        is_single and bool(ending.returns) and all(is_inner(each.value) for each in ending.returns)
-    )
+    bindings = (each for name in names for each in outer.names.bindings[name])
+    if not all(each.defines in inner or is_inner(each.value) for each in bindings):
+        return False
+    ends = ending(draft, outer)
+    values = [each.value for each in ends.returns]
+    is_used = any(dotted(each or outer.node) != other for each in values)
+    return ends.falls is Chance.NO and is_used and all(map(is_inner, values))
 
 
-def _ending(draft: Draft, function: Function) -> Exits:
-    evaluator = Solver(draft.tidy, draft.traits, draft.relatives, {}, None).evaluator
-    return exits(function.node.body, TypedJudge(evaluator, function))
-
-
-def _shape(draft: Draft, wrapper: Function, name: str) -> _Shape | None:
-    *named, rest, keywords = (each.arg for each in parameters(wrapper.node))
-    nodes = [node for line in wrapper.node.body for node in ast.walk(line)]
-    calls = [each for each in nodes if isinstance(each, ast.Call) and dotted(each.func) == name]
-    passed = f"{name}({', '.join((*named, f'*{rest}', f'**{keywords}'))})"
-    if wrapper.yields or not calls or any(ast.unparse(each) != passed for each in calls):
-        return None
-    if any(len(wrapper.names.bindings[each]) > 1 for each in (*named, rest, keywords)):
-        return None
-    if any(_changes(node, keywords) for node in nodes):
-        return None
-    awaited = [each for each in nodes if isinstance(each, ast.Await) and each.value in calls]
-    if awaited and len(awaited) != len(calls):
-        return None
-    results = set(awaited or calls) & set(own_nodes(wrapper.node.body))
-    ending = _ending(draft, wrapper)
-    values = [value for each in ending.returns for value in _sources(wrapper, each.value)]
-    is_optional = ending.falls is not Chance.NO or any(each not in results for each in values)
-    others = (
-        each for each in values if each not in results and each and not is_constant(each, None)
-    )
-    if results.isdisjoint(values) or any(others):
-        return None
-    if ending.falls is Chance.UNKNOWN and all(each in results for each in values):
-        return None  # A context manager may swallow an error.
-    uses = sum(isinstance(each, ast.Name) and each.id in named for each in nodes)
-    first = ("T" if uses == len(calls) else "Any") if named else None
-    return _Shape(first, is_optional, wrapper.is_async, bool(awaited))
-
-
-def _sources(function: Function, node: ast.expr | None) -> list[ast.expr | None]:
-    """The expressions that a returned value may come from."""
-    if isinstance(node, ast.IfExp):
-        return [*_sources(function, node.body), *_sources(function, node.orelse)]
-    bindings = function.names.bindings.get(node.id, ()) if isinstance(node, ast.Name) else ()
-    if bindings and all(each.kind is Kind.ASSIGNMENT and each.value for each in bindings):
-        return [each.value for each in bindings]
-    return [node]
-
-
-def _changes(node: ast.AST, name: str) -> bool:
-    if isinstance(node, ast.Attribute):
-        return dotted(node.value) == name and node.attr not in _READING
-    is_write = isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load)
-    return isinstance(node, ast.Subscript) and is_write and dotted(node.value) == name
+def _sets_attribute(node: ast.AST, names: set[str]) -> bool:
+    """`Callable` would hide an attribute such as `wrapper.calls`."""
+    match node:
+        case ast.Attribute(ast.Name(name), member, ast.Store()):
+            return name in names and not member.startswith("__")
+        case ast.Call(ast.Name("setattr"), [ast.Name(name), key, _]):
+            return name in names and not ast.unparse(key).startswith("'__")
+    return False

@@ -11,9 +11,11 @@ from truestub.annotate.drafts import Draft
 from truestub.annotate.spell.copying import Meaning, Resolver
 from truestub.annotate.spell.names import Reference, UnnameableError
 from truestub.annotate.spell.speller import Declaration, Sketch
+from truestub.editing.imports import Need
 from truestub.index.resolve import Variable
-from truestub.index.scopes import Class, Function, Module, enclosing
+from truestub.index.scopes import Binding, Class, Function, Module, enclosing
 from truestub.index.syntax import parameters
+from truestub.source import last_line
 
 _MAKERS = {"P": "ParamSpec", "R": "TypeVar", "T": "TypeVar"}
 
@@ -22,10 +24,18 @@ class TypeVariables:
     def __init__(self, draft: Draft, module: Module) -> None:
         self._draft, self._module = draft, module
         self._declared: dict[str, str] = {}
+        self._makers: dict[str, Reference] = {}
 
-    def resolver(self, decorator: Function) -> Resolver:
+    def resolver(self, decorator: Function, chosen: dict[str, str]) -> Resolver:
         """For expressions in P, R, T and the names of `typing`."""
-        return partial(self._meaning, decorator, {})
+        return partial(self._meaning, decorator, dict(chosen))
+
+    def named_in(self, decorator: Function, annotation: ast.expr | None) -> dict[str, str] | None:
+        """The author's names for P and R, or None if the annotation does not have one of each."""
+        chosen: dict[str, str] = {}
+        for name in re.findall(r"\w+", ast.unparse(annotation)) if annotation else ():
+            chosen |= {letter: name for letter in "PR" if self._is_plain(letter, name, decorator)}
+        return chosen if not annotation or len(chosen) == 2 else None
 
     def _meaning(
         self, decorator: Function, chosen: dict[str, str], name: str, sketch: Sketch
@@ -40,9 +50,7 @@ class TypeVariables:
             chosen[letter] = fitting[0] if fitting else self._new_name(letter, decorator)
         own = chosen[letter]
         if own in self._declared.values():
-            # The declaration goes ahead of everything, where only the first imports are bound.
-            anchor = Function(self._module.functions[0].node, self._module)
-            maker = speller.names.typing(_MAKERS[letter], anchor)
+            maker = self._makers[letter]
             is_live = maker.is_live and speller.target >= (3, 10)
             text = f"{own} = {sketch.use(maker)}({speller.quote}{own}{speller.quote})"
             sketch.declarations.append(Declaration(own, text, not is_live))
@@ -55,23 +63,35 @@ class TypeVariables:
     def _existing(self, letter: str, decorator: Function) -> list[str]:
         """Plain ones that no class or function around the decorator has bound."""
         around = " ".join(map(ast.unparse, _headers(decorator)))
-        found = []
-        for name, (binding, *others) in self._module.names.bindings.items():
-            call = binding.value
-            if (
-                isinstance(call, ast.Call)
-                and len(call.args) == 1
-                and not call.keywords
-                and not others
-            ):
-                is_kind = (
-                    self._draft.index.written_name(self._module, call.func)
-                    == f"typing.{_MAKERS[letter]}"
-                )
-                is_seen = self._draft.index.lookup(decorator, name) == Variable(self._module, name)
-                found += [name] * (is_kind and is_seen and not re.search(rf"\b{name}\b", around))
+        names = (n for n in self._module.names.bindings if self._is_plain(letter, n, decorator))
+        found = [name for name in names if not re.search(rf"\b{name}\b", around)]
         # A `K` or a `Node` that stands for any result would mislead.
         return [name for name in found if letter == "P" or name.strip("_")[:1] in ("T", letter)]
+
+    def _is_plain(self, letter: str, name: str, decorator: Function) -> bool:
+        index, module = self._draft.index, self._module
+        match module.names.bindings.get(name):
+            case [Binding(value=ast.Call(maker, [_], [])) as binding] if (
+                binding.block is module.node.body or binding.checker_only
+            ):
+                is_kind = index.written_name(module, maker) == f"typing.{_MAKERS[letter]}"
+                return is_kind and index.lookup(decorator, name) == Variable(module, name)
+        return False
+
+    def _maker(self, letter: str, first_user: Function) -> Reference:
+        """As it can be named above the top-level statement that first needs the variable."""
+        module, name, speller = self._module, _MAKERS[letter], self._draft.speller(self._module)
+        anchor = Function(first_user.node, module)
+        maker = speller.names.typing(name, anchor)
+        line = next(n.lineno for n in module.node.body if last_line(n) >= first_user.node.lineno)
+        bindings = module.names.bindings.get(maker.text.partition(".")[0], ())
+        earlier = [each for each in bindings if each.node.lineno < line]
+        if maker.need or earlier:
+            is_sure = maker.need or any(each.block is module.node.body for each in earlier)
+            return maker if is_sure else maker._replace(is_live=False)
+        is_new = name == "ParamSpec" and speller.target < (3, 10)
+        need = Need("typing_extensions" if is_new else "typing", None, is_new)
+        return speller.names.add_module(need, name, anchor)
 
     def _new_name(self, letter: str, place: Function) -> str:
         if letter not in self._declared:
@@ -80,6 +100,7 @@ class TypeVariables:
             free = (each for each in itertools.islice(options, 9) if names.can_declare(each, place))
             if (name := next(free, None)) is None:
                 raise UnnameableError("no name is free for a type variable")
+            self._makers[letter] = self._maker(letter, place)
             self._declared[letter] = name
         return self._declared[letter]
 
@@ -91,4 +112,7 @@ def _headers(function: Function) -> list[ast.expr]:
             found += scope.node.bases
         elif isinstance(scope, Function):
             found += (each.annotation for each in parameters(scope.node))
+            # A variable that is only in a returned `Callable` belongs to that callable.
+            if scope.node.returns and "Callable" not in ast.unparse(scope.node.returns):
+                found.append(scope.node.returns)
     return [each for each in found if each]
