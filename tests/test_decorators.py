@@ -78,7 +78,7 @@ def test_strict_mypy_sees_through_annotated_decorators(project, version):
 
 
 PRELUDE = """
-import contextlib, inspect, logging, threading, warnings
+import contextlib, functools, inspect, logging, threading, warnings
 from typing import Any, Callable, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -145,6 +145,10 @@ def begun(f: Callable[P, R], label):
     def w(*args, **kwargs): return f(*args, **kwargs)
     return w
 
+def updated(f):
+    def w(*args, **kwargs): return f(*args, **kwargs) if LOCK.locked() else None
+    return functools.update_wrapper(w, f)
+
 def peeking(f):
     def w(*args, **kwargs): return f(*args, **kwargs) if args[0].is_open else None
     return w
@@ -190,6 +194,28 @@ def test_only_wrappers_that_pass_everything_through_are_typed(project):
         "either.plain": "R",
         "begun": SAME,
         "begun.w": "R",
+        "updated": OPTIONAL,
+        "updated.w": "R | None",
         "peeking": OPTIONAL,
         "agreeing.decorate": SAME,
     }
+
+
+def test_verify_keeps_a_signature_when_only_the_wrapper_is_rejected(project):
+    project.write(
+        "m.py",
+        """
+        def forgiving(f):
+            def w(*args, **kwargs):
+                try:
+                    return f(*args, **kwargs)
+                except OSError:
+                    pass
+            return w
+        """,
+    )
+    project.report("--params", "--engine=syntax", "--verify=mypy")
+    text = project.read("m.py")
+    assert "def forgiving(f: Callable[_P, _R]) -> Callable[_P, _R | None]:" in text
+    assert "-> _R | None:" not in text
+    project.python("import m")

@@ -222,7 +222,7 @@ def _only_returns(
         return False
     ends = ending(draft, outer)
     values = [each.value for each in ends.returns]
-    is_used = any(dotted(each or outer.node) != other for each in values)
+    is_used = any(not isinstance(each, ast.Name) or each.id != other for each in values)
     return ends.falls is Chance.NO and is_used and all(map(is_inner, values))
 
 
