@@ -13,12 +13,14 @@ from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection, own_parameters
 from truestub.annotate.spell.copying import Meaning, copied
+from truestub.annotate.spell.forms import SINCE
 from truestub.annotate.spell.names import Reference, UnnameableError
 from truestub.annotate.spell.speller import Sketch
+from truestub.annotate.spell.stdlib import CHECKER_BUILTINS, exists_everywhere
 from truestub.editing.header import find_header
-from truestub.index.resolve import full_name
-from truestub.index.scopes import Function, Module
+from truestub.index.scopes import Class, Function, Module, visible_scopes
 from truestub.index.syntax import is_constant, parameters
+from truestub.output import count
 from truestub.source import Splice
 
 _COMMENT = re.compile(rb"[ \t]*(#[ \t]*type:(?![ \t]*ignore)([^#\r\n]*))(#?)")
@@ -31,15 +33,27 @@ def convert(draft: Draft, module: Module) -> None:
             continue
         if objection(draft, function):
             continue
+        plan = draft.plan(module)
         try:
-            types, removals = _read(draft, function)
-        except (SyntaxError, ValueError):
-            continue  # It is then skipped for having a type comment.
-        speller, resolve = draft.speller(module), partial(_meaning, draft)
-        spelt = {name: copied(speller, node, function, resolve) for name, node in types.items()}
-        good = {name: each for name, each in spelt.items() if not isinstance(each, Reason)}
-        for name, spelling in good.items() if len(good) == len(spelt) else ():
-            draft.plan(module).add(Edit(function, spelling, name, function, removals), _CONVERTED)
+            for edit in _edits(draft, function):
+                plan.add(edit, _CONVERTED)
+        except UnnameableError as error:
+            reason = Reason("type-comment", f"its type comment is not converted: {error}")
+            bare = [each.arg for each in own_parameters(draft, function) if not each.annotation]
+            for name in bare if function.node.returns else (*bare, None):
+                plan.skip(function, reason, name)
+                plan.settled.add((function, name))
+
+
+def _edits(draft: Draft, function: Function) -> list[Edit]:
+    """All of them or none, since the comments go."""
+    types, removals = _read(draft, function)
+    speller, resolve, edits = draft.speller(function.module), partial(_meaning, draft), []
+    for name, node in types.items():
+        if isinstance(spelling := copied(speller, node, function, resolve), Reason):
+            raise UnnameableError(spelling.message)
+        edits.append(Edit(function, spelling, name, function, removals))
+    return edits
 
 
 def _read(
@@ -47,7 +61,7 @@ def _read(
 ) -> tuple[dict[str | None, ast.expr], tuple[Splice, ...]]:
     source, node = function.module.source, function.node
     if node.returns or any(each.annotation for each in parameters(node)):
-        raise ValueError("it has annotations too")
+        raise UnnameableError("the signature has annotations too")
     colon, removals = find_header(source, node).colon, []
     types: dict[str | None, ast.expr] = {}
     for found in _comments(function):
@@ -55,18 +69,31 @@ def _read(
         if found.start(1) < colon:
             owner = [each for each in parameters(node) if source.end(each) < found.start(1)][-1:]
             if not owner or owner[0].arg in types:
-                raise ValueError("it belongs to no parameter")
-            types[owner[0].arg] = ast.parse(text, mode="eval").body
+                raise UnnameableError(f"`{text}` belongs to no parameter")
+            one = _parsed(text, "eval")
+            assert isinstance(one, ast.Expression)
+            types[owner[0].arg] = one.body
         else:
-            whole = ast.parse(text, mode="func_type")
+            whole = _parsed(text, "func_type")
             assert isinstance(whole, ast.FunctionType)
             given, every = whole.argtypes, parameters(node)
             if len(given) != 1 or not is_constant(given[0], ...):
                 named = every if len(given) == len(every) else own_parameters(draft, function)
+                if len(given) != len(named):
+                    counts = f"{count(len(given), 'type')} for {count(len(named), 'parameter')}"
+                    raise UnnameableError(f"it has {counts}")
                 types.update(zip((each.arg for each in named), given, strict=True))
             types[None] = whole.returns
         removals.append(_removal(function.module, found))
     return types, tuple(removals)
+
+
+def _parsed(text: str, mode: str) -> ast.AST:
+    try:
+        return ast.parse(text, mode=mode)
+    except (SyntaxError, ValueError):
+        wanted = "a type" if mode == "eval" else "of the form `(types) -> type`"
+        raise UnnameableError(f"`{text}` is not {wanted}") from None
 
 
 def _comments(function: Function) -> Iterator[re.Match[bytes]]:
@@ -87,12 +114,26 @@ def _removal(module: Module, found: re.Match[bytes]) -> Splice:
 
 
 def _meaning(draft: Draft, name: str, sketch: Sketch) -> Meaning:
-    place, head = sketch.place, name.partition(".")[0]
-    if draft.index.lookup(place.parent, head) is None:
+    place, index, (head, _, rest) = sketch.place, draft.index, name.partition(".")
+    speller, node = draft.speller(place.module), ast.parse(name, mode="eval").body
+    bindings = next(
+        filter(None, (each.names.bindings.get(head) for each in visible_scopes(place.parent))), None
+    )
+    if index.lookup(place.parent, head) is None or (not bindings and head in CHECKER_BUILTINS):
         raise UnnameableError(f"`{head}` is not defined")
-    home = full_name(draft.index.resolve(place.parent, ast.parse(name, mode="eval").body))
-    written = draft.index.written_name(place.parent, ast.parse(name, mode="eval").body)
-    is_builtin = home.startswith("builtins.") and written == name == head
-    is_standard = is_builtin or written.startswith("typing.")
-    is_bound = is_builtin or draft.speller(place.module).names.is_live(head, place)
-    return Meaning(Reference(name, is_bound and (is_standard or name == head)), is_standard)
+    symbol = index.resolve(place.parent, node)
+    if not bindings:
+        # `WindowsError` is another name for a class that every platform has.
+        is_live = name in ("EnvironmentError", "IOError") or (
+            isinstance(symbol, Class)
+            and symbol.fullname == f"builtins.{name}"
+            and exists_everywhere(symbol, "builtins", speller.target, index.layout)
+        )
+        return Meaning(Reference(name, is_live), value=speller.value_of(symbol))
+    is_live = speller.names.is_live(head, place) and not head.startswith("__")  # Not mangled.
+    if rest:
+        is_there = rest in SINCE and SINCE[rest] <= speller.target
+        is_live &= is_there and bindings[0].imported == ("typing", None, 0)
+    written = index.written_name(place.parent, node)
+    value = written if written.startswith("typing.") else speller.value_of(symbol)
+    return Meaning(Reference(name, is_live), value=value)

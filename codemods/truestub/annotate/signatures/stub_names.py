@@ -1,134 +1,160 @@
-"""What a name in a stub is called in a source file, and what must be declared there for that."""
+"""What a name in a stub is called in a source file."""
 
 from __future__ import annotations
 
 import ast
-import copy
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import partial
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.spell.copying import Meaning, Resolver, rewritten
+from truestub.annotate.signatures.stub_declarations import ClashError, Declarations
+from truestub.annotate.signatures.stub_files import Declared, StubFiles, last_name
+from truestub.annotate.signatures.stub_likeness import plainly
+from truestub.annotate.spell.copying import Meaning, Resolver
+from truestub.annotate.spell.forms import SINCE
 from truestub.annotate.spell.names import ABC_NAMES, Reference, UnnameableError
-from truestub.annotate.spell.speller import Declaration, Sketch
-from truestub.index.resolve import Symbol, Variable, absolute_module
-from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, enclosing
-from truestub.index.syntax import type_parameters
+from truestub.annotate.spell.speller import Sketch
+from truestub.index.paths import Nameable
+from truestub.index.resolve import Variable
+from truestub.index.scopes import Class, Function, Kind, Scope
+from truestub.index.syntax import dotted
+from truestub.index.types import Named, TypeVariable
+
+INCOMPLETE = "_typeshed.Incomplete"
+_CLASS_MAKERS = ("Enum", "Flag", "IntEnum", "IntFlag", "StrEnum", "TypedDict")
 
 
 class StubNames:
-    def __init__(self, draft: Draft, stubs: Mapping[str, Module]) -> None:
-        self._draft, self._index, self._stubs = draft, draft.index, stubs
-        self._copied: dict[tuple[Module, str], ast.AST] = {}  # Into a file, under a name.
-
-    def source_of(self, stub: Module) -> Module | None:
-        module = self._index.module(stub.name)
-        if module and module.is_stub:
-            path = self._index.layout.runtime_file(module.location)
-            found = self._index.load_file(path) if path else None
-            return found if isinstance(found, Module) else None
-        return module
+    def __init__(self, draft: Draft, files: StubFiles) -> None:
+        self._draft, self._index, self._files = draft, draft.index, files
+        self._declarations = Declarations(draft, self.resolver)
 
     def resolver(self, scope: Scope) -> Resolver:
-        return partial(self._meaning, scope, frozenset())
+        return partial(self._meaning, scope)
 
-    def _meaning(self, scope: Scope, open_: frozenset[str], name: str, sketch: Sketch) -> Meaning:
-        """`open_` has the names whose own declarations are being written."""
-        head, *rest = name.split(".")
-        stub, names = scope.module, self._draft.speller(sketch.place.module).names
-        for each in enclosing(scope):
-            bindings = each.names.bindings.get(head, ())
-            if bindings and bindings[0].kind is Kind.TYPE_PARAMETER:
-                raise UnnameableError(f"the type parameter `{head}` is not copied")
-            if (
-                bindings
-                and isinstance(each, Class)
-                and not isinstance(bindings[0].defines, Function)
-            ):
-                if bindings[0].value or bindings[0].defines:
-                    return self._meaning(stub, open_, f"{each.qualname}.{name}", sketch)
-        binding = next(iter(stub.names.bindings.get(head, ())), None)
-        if binding is None:
-            builtin = self._index.attribute(self._index.module("builtins"), head)
-            if not isinstance(builtin, Class):
-                raise UnnameableError(f"its stub does not say where `{head}` comes from")
-            return Meaning(_extended(names.symbol(builtin, sketch.place), rest), True)
-        if imported := binding.imported:
-            module = absolute_module(imported, stub).split(".")
-            return self._imported([*module, *filter(None, [imported.name]), *rest], open_, sketch)
-        source = self.source_of(stub)
-        twin = self._index.own(source, head) if source else None
-        if isinstance(twin, Class | Variable) and not twin.module.is_stub:
-            return Meaning(_extended(names.symbol(twin, sketch.place), rest))
-        return Meaning(_extended(self._declared(head, binding, open_, sketch), rest))
+    def _meaning(self, scope: Scope, name: str, sketch: Sketch) -> Meaning:
+        found = self._files.locate(scope, name)
+        if isinstance(found, str):
+            return self._outside(found, sketch.place)
+        if found.binding.kind is Kind.TYPE_PARAMETER:
+            raise UnnameableError(f"`{found.name}` is a `[T]` type parameter, which is not copied")
+        own = self._class_variable(scope, found, sketch.place)
+        return _extended(own or self._declared(found, sketch), found.rest)
 
-    def _imported(self, parts: list[str], open_: frozenset[str], sketch: Sketch) -> Meaning:
-        place, (*modules, last) = sketch.place, parts
-        names, home = self._draft.speller(place.module).names, ".".join(modules)
-        if home in ("typing", "typing_extensions") or (
-            home == "collections.abc" and last in ABC_NAMES
-        ):
-            if last not in ("Buffer", "CapsuleType"):
-                return Meaning(names.typing(last, place), True)
-        for cut in range(len(parts) - 1, 0, -1):
-            module, (name, *rest) = ".".join(parts[:cut]), parts[cut:]
-            if (stub := self._stubs.get(module)) and name in stub.names.bindings:
-                return self._meaning(stub, open_, ".".join(parts[cut:]), sketch)
-            symbol: Symbol | None = self._index.attribute(
-                self._index.module(module, place.module), name
-            )
-            if isinstance(symbol, Class | Variable) and symbol.name == name:
-                return Meaning(_extended(names.symbol(symbol, place), rest))
+    def _outside(self, name: str, place: Function) -> Meaning:
+        names, (home, _, last) = self._draft.speller(place.module).names, name.rpartition(".")
+        if name == INCOMPLETE:
+            home, last = "typing", "Any"
+        is_typing = home in ("typing", "typing_extensions")
+        if (is_typing and last in SINCE) or (home == "collections.abc" and last in ABC_NAMES):
+            return Meaning(names.typing(last, place), value=f"typing.{last}")
+        parts = name.split(".")
+        for cut in () if is_typing else range(len(parts) - 1, 0, -1):
+            module = self._index.module(".".join(parts[:cut]), place.module)
+            symbol = self._index.attribute(module, parts[cut])
+            if isinstance(symbol, Class | Variable):
+                if symbol.name == parts[cut] or symbol.module.name == home == "builtins":
+                    return _extended(self._symbol(symbol, place), parts[cut + 1 :])
         if not home:
             raise UnnameableError(f"`{last}` is a module, not a type")
+        if parts[0] == "builtins":
+            message = f"its stub does not import `{parts[1]}`, and the target has no such builtin"
+            raise UnnameableError(message)
         return Meaning(names.unseen(home, last, place))
 
-    def _declared(
-        self, name: str, binding: Binding, open_: frozenset[str], sketch: Sketch
-    ) -> Reference:
-        """An alias, a type variable, a `TypedDict` or a protocol that only the stub has."""
-        place, node = sketch.place, binding.node
+    def _symbol(self, symbol: Nameable, place: Function) -> Meaning:
         speller = self._draft.speller(place.module)
-        if not (binding.value or isinstance(node, ast.ClassDef)) or type_parameters(node):
-            raise UnnameableError(f"`{name}` is only in the stub, and cannot be copied")
-        if isinstance(node, ast.ClassDef) and not self._is_structural(binding):
-            raise UnnameableError(f"the class `{name}` is only in the stub")
-        if self._copied.get((place.module, name)) is not node:
-            if (place.module, name) in self._copied or not speller.names.can_declare(name, place):
-                raise UnnameableError(f"the stub's `{name}` would clash with a name in this file")
-            self._copied[place.module, name] = node
-        if name not in open_:
-            # It is written at the top level, whatever function it is first needed for.
-            inner = Sketch(
-                Function(place.node, place.module), sketch.needs, True, sketch.declarations
-            )
-            resolve = partial(self._meaning, binding.scope, open_ | {name})
-            text = rewritten(speller, _for_source(node), inner, resolve)
-            sketch.declarations.append(Declaration(name, text, True, True))
-        return Reference(name, False)
+        return Meaning(speller.names.symbol(symbol, place), value=speller.value_of(symbol))
 
-    def _is_structural(self, binding: Binding) -> bool:
-        """A copy of any other class would be a type that no value has."""
-        cls = binding.defines
-        assert isinstance(cls, Class)
-        order = self._draft.hierarchy.mro(cls)
-        heads = (
-            (each, getattr(node, "value", node) if isinstance(node, ast.Subscript) else node)
-            for each in order
-            for node in each.node.bases
+    def _class_variable(self, scope: Scope, found: Declared, place: Function) -> Meaning | None:
+        """The source's own name for a type variable of the method's class."""
+        if not (isinstance(scope, Function) and scope.owner and found.is_type_variable):
+            return None
+        theirs = [each.binding for each in self._files.class_variables(scope.owner)]
+        if found.binding not in theirs:
+            return None
+        ours = self._draft.hierarchy.header(place.owner).params if place.owner else ()
+        own = ours[theirs.index(found.binding)] if len(ours) == len(theirs) else None
+        if not isinstance(own, TypeVariable):
+            message = f"only the stub makes `{scope.owner.name}` generic in `{found.name}`"
+            raise UnnameableError(message)
+        return self._symbol(own.symbol, place)
+
+    def _declared(self, found: Declared, sketch: Sketch) -> Meaning:
+        name, binding, home = found.name, found.binding, found.binding.scope
+        if twin := self._twin(found):
+            meaning = self._symbol(twin, sketch.place)
+            is_plain = isinstance(binding.defines, Class) and not self._may_be_generic(twin)
+            return meaning._replace(drops_arguments=is_plain)
+        if isinstance(home, Class) and self._draft.hierarchy.derives_from(home, "enum.Enum"):
+            enum = Declared(home.name, home.parent.names.bindings[home.name][0])
+            return _extended(self._declared(enum, sketch), [name])
+        if not self._declarations.can_copy(binding):
+            kind = "class" if isinstance(binding.defines, Class) else "variable"
+            raise UnnameableError(f"the {kind} `{name}` is only in the stub")
+        problem = ClashError(f"`{name}` is only in the stub's class, and cannot be copied")
+        if not isinstance(home, Class):
+            try:
+                return self._declarations.meaning(found, sketch)
+            except ClashError as error:
+                problem = error
+        value = binding.value
+        if value is None or isinstance(value, ast.Call) or self._files.variables(home, value):
+            raise problem
+        if self._declarations.is_open(binding) or self._mentions_itself(found, value):
+            raise problem
+        return Meaning(Reference(self._declarations.written(found, value, sketch), False))
+
+    def _mentions_itself(self, found: Declared, value: ast.expr) -> bool:
+        words = (getattr(n, "id", None) or getattr(n, "value", None) for n in ast.walk(value))
+        return found.name in words
+
+    def _twin(self, found: Declared) -> Nameable | None:
+        """What the source has under that name, if it is the type that the stub means."""
+        binding, value = found.binding, found.binding.value
+        twin = self._files.twin(binding.scope, found.name)
+        if not isinstance(twin, Class | Variable):
+            return None
+        home = twin.parent if isinstance(twin, Class) else twin.scope
+        bindings = home.names.bindings[twin.name]
+        if all(each.checker_only for each in bindings) and self._declarations.can_copy(binding):
+            # An earlier run may have copied it, from any stub. To use it would change the next run.
+            if isinstance(twin, Variable) or bindings[0].block is _last_block(twin):
+                return None
+        is_class = value is None or dotted(value) or isinstance(value, ast.Call)
+        if isinstance(twin, Class):
+            return twin if is_class and not found.is_type_variable else None
+        if twin.module.is_stub or isinstance(home, Class):
+            return None
+        if value and all(each.value and plainly(each.value) == plainly(value) for each in bindings):
+            return twin
+        type_ = self._draft.hierarchy.annotations.of_symbol(twin, home)
+        if value and isinstance(type_, Named) and not isinstance(value, ast.Call):
+            is_same = type_.target == self._draft.hierarchy.annotations.read(binding.scope, value)
+            return twin if is_same else None
+        makes_class = isinstance(type_, Named) or any(
+            each.imported
+            or isinstance(each.defines, Class)
+            or (isinstance(each.value, ast.Call) and last_name(each.value) in _CLASS_MAKERS)
+            for each in bindings
         )
-        bases = {self._index.written_name(each.parent, node) for each, node in heads}
-        return "typing.TypedDict" in bases or self._draft.hierarchy.header(cls).is_protocol
+        return twin if is_class and makes_class and not found.is_type_variable else None
+
+    def _may_be_generic(self, twin: Nameable) -> bool:
+        if isinstance(twin, Variable):
+            return any(isinstance(each.value, ast.Subscript) for each in twin.bindings)
+        header = self._draft.hierarchy.header(twin)
+        has_arguments = any(isinstance(each, ast.Subscript) for each in twin.node.bases)
+        return bool(header.params) or (header.has_unknown_base and has_arguments)
 
 
-def _for_source(node: ast.AST) -> ast.AST:
-    if isinstance(node, ast.ClassDef):  # `type_check_only` exists only in stubs.
-        marks = [each for each in node.decorator_list if "type_check_only" not in ast.unparse(each)]
-        node = copy.copy(node)
-        node.decorator_list = marks
-    return node
+def _last_block(cls: Class) -> list[ast.stmt] | None:
+    last = cls.module.node.body[-1]
+    return last.body if isinstance(last, ast.If) else None
 
 
-def _extended(reference: Reference, rest: list[str]) -> Reference:
-    text = ".".join((reference.text, *rest))
-    return reference._replace(text=text, is_live=reference.is_live and not rest)
+def _extended(meaning: Meaning, rest: Sequence[str]) -> Meaning:
+    if not rest:
+        return meaning
+    text = ".".join((meaning.reference.text, *rest))
+    return Meaning(meaning.reference._replace(text=text, is_live=False))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from truestub.annotate.drafts import Draft
@@ -11,161 +12,152 @@ from truestub.annotate.guards.comments import comment_objects
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection
-from truestub.annotate.signatures.stub_names import StubNames
+from truestub.annotate.signatures.stub_decorators import changing_decorator, result
+from truestub.annotate.signatures.stub_files import StubFiles, last_name
+from truestub.annotate.signatures.stub_likeness import plainly, unquoted
+from truestub.annotate.signatures.stub_names import INCOMPLETE, StubNames
+from truestub.annotate.signatures.stub_pairs import Pairs, Place
 from truestub.annotate.spell.copying import copied
-from truestub.errors import Failure, FatalError, InputError
-from truestub.index.layout import Location, Origin
-from truestub.index.resolve import Symbol, definitions
-from truestub.index.scopes import Class, Function, Module
+from truestub.annotate.spell.speller import Spelling
+from truestub.errors import FatalError
+from truestub.index.scopes import Function, Module
 from truestub.index.syntax import dotted, parameters, subscript_items
 from truestub.index.types import expand, first_unknown
 from truestub.output import shown
 
 _COPIED = Reason("from-stub", "its stub says so")
 _OVERLOADED = Reason("overload", "it has overloads, which no one signature can stand for")
-_UNSAID = ("Incomplete",)
+_VARIES = Reason("overload", "its stub's type differs between versions or platforms")
+_ONE_SIDED = Reason("stub-conflict", "`async` or a decorator changes its result on one side only")
+# The stub says nothing about these places, so inference may still fill them.
+_LEFT_OPEN = ("unknown-value", "no-evidence", "unknown-decorator")
 
 
 class StubSource:
     def __init__(self, draft: Draft, folder: Path, targets: Sequence[Path]) -> None:
         self._draft = draft
-        self.failures: list[Failure] = []
-        sources = {each.name: each for each in draft.modules(targets)}
-        self._stubs = {each.name: each for each in self._load(folder.absolute())}
-        self._names = StubNames(draft, self._stubs)
-        self._pairs: dict[Function, Function] = {}
-        for name, stub in self._stubs.items():
-            self._pair(stub, sources.get(name) or self._names.source_of(stub))
-        if not self.failures and not any(each.module.path in targets for each in self._pairs):
+        self._files = StubFiles(draft.index, folder.absolute())
+        self.failures = self._files.failures
+        self._names = StubNames(draft, self._files)
+        self._pairs = Pairs(draft, self._files, {m.name: m for m in draft.modules(targets)})
+        paths = {each.module.path for each in self._pairs.declarations}
+        if not self.failures and paths.isdisjoint(targets):
             raise FatalError(
                 f"no stub under {shown(folder.absolute())} declares a function of these files; "
                 "it must hold the whole path, as in DIR/pkg/mod.pyi"
             )
 
-    def _load(self, folder: Path) -> Iterator[Module]:
-        if not folder.is_dir():
-            raise FatalError(f"no folder of stubs at {shown(folder)}; correct --from-stubs")
-        top = folder
-        while (top / "__init__.pyi").is_file():  # It is a package's own folder.
-            top = top.parent
-        for path in sorted(folder.rglob("*.pyi")):
-            first, *others = path.relative_to(top).with_suffix("").parts
-            name = ".".join((first.removesuffix("-stubs"), *others)).removesuffix(".__init__")
-            stub = self._draft.index.load(Location(path, name, Origin.THIRD_PARTY))
-            if isinstance(stub, InputError):
-                self.failures.append(stub.failure)
-            else:
-                yield stub
-
-    def _pair(self, declared: Module | Class, actual: Symbol | None) -> None:
-        """Through the source's imports too, as a stub often declares what it only re-exports."""
-        for name, (binding, *_) in declared.names.bindings.items():
-            twin = self._draft.index.attribute(actual, name) if binding.defines else None
-            if isinstance(binding.defines, Class) and isinstance(twin, Class):
-                self._pair(binding.defines, twin)
-            elif isinstance(binding.defines, Function) and isinstance(twin, Function):
-                for function in definitions(twin):
-                    alike = (f for f in definitions(binding.defines) if _role(f) == _role(function))
-                    if match := next(alike, None):
-                        self._pairs.setdefault(function, match)
-
     def copy_into(self, draft: Draft, module: Module) -> None:
-        for function in (each for each in module.functions if each in self._pairs):
-            stub, plan = self._pairs[function], draft.plan(module)
-            for name, own, declared in _annotations(function, stub):
-                if draft.traits.is_overloaded(stub) or draft.traits.is_overloaded(function):
-                    reason: Reason | None = None if own else _OVERLOADED
-                elif own:
-                    reason = self._conflict(function, own, stub, declared)
-                else:
-                    reason = self._copy(function, name, stub, declared)
-                if reason:
-                    plan.skip(function, reason, name)
-                    plan.settled.add((function, name))
+        for function in module.functions:
+            stubs = self._pairs.stubs(function)
+            places: dict[str | None, list[Place]] = {}
+            for place in (p for stub in stubs for p in self._pairs.places(function, stub)):
+                places.setdefault(place.name, []).append(place)
+            decided = {name: self._decide(function, each) for name, each in places.items()}
+            while stubs and (lone := self._lone_variables(function, stubs[0], decided)):
+                decided.update(lone)
+            for name, outcome in decided.items():
+                plan = draft.plan(module)
+                if isinstance(outcome, Spelling):
+                    plan.add(Edit(function, outcome, name), _COPIED)
+                elif outcome:
+                    plan.skip(function, outcome, name)
+                    plan.settled |= set() if outcome.code in _LEFT_OPEN else {(function, name)}
 
-    def _copy(
-        self, function: Function, name: str | None, stub: Function, node: ast.expr
-    ) -> Reason | None:
-        draft = self._draft
-        if reason := comment_objects(function, name is not None) or objection(draft, function):
+    def _decide(self, function: Function, variants: list[Place]) -> Spelling | Reason | None:
+        place, draft = variants[0], self._draft
+        if reason := self._doubt(function, variants):
+            return None if place.own else reason
+        declared: ast.expr | None = place.declared
+        if place.name is None:
+            declared = result(draft, function, place.stub, place.declared)
+        if place.own:
+            return self._conflict(function, place.own, place.stub, declared or place.declared)
+        if reason := comment_objects(function, bool(place.name)) or objection(draft, function):
             return reason
-        if name is None and not self._means_the_same(function, stub):
-            return Reason(
-                "stub-conflict", "`async` or a decorator changes its result on one side only"
-            )
-        spelling = copied(
-            draft.speller(function.module), node, function, self._names.resolver(stub)
-        )
-        if isinstance(spelling, Reason):
-            return spelling
-        draft.plan(function.module).add(Edit(function, spelling, name), _COPIED)
-        return None
+        return self._copy(function, place.stub, declared) if declared else _ONE_SIDED
 
-    def _means_the_same(self, function: Function, stub: Function) -> bool:
-        own, other = self._draft.traits(function), self._draft.traits(stub)
-        is_coroutine = function.is_async and not function.yields
-        is_generator = function.is_async and own.is_context_manager and stub.is_async
-        return (
-            is_coroutine == stub.is_async or is_generator
-        ) and own.is_context_manager == other.is_context_manager
+    def _doubt(self, function: Function, variants: list[Place]) -> Reason | None:
+        """Why the stub's type is not that of this place."""
+        place, traits = variants[0], self._draft.traits
+        if traits.is_overloaded(function) or any(traits(p.stub).is_overload for p in variants):
+            return _OVERLOADED
+        if len({plainly(each.declared) for each in variants}) > 1:
+            return _VARIES
+        if node := changing_decorator(self._draft, function, place.stub):
+            message = f"its stub describes what `@{last_name(node)}` makes of it"
+            return Reason("unknown-decorator", message)
+        if self._is_incomplete(place.stub, _members(place.declared)):
+            code = "no-evidence" if place.name else "unknown-value"
+            return Reason(code, "its stub says `Incomplete`")
+        return Reason("stub-conflict", place.mismatch) if place.mismatch else None
+
+    def _is_incomplete(self, stub: Function, nodes: Iterable[ast.AST]) -> bool:
+        names = filter(None, map(dotted, nodes))
+        return any(self._files.locate(stub, each) == INCOMPLETE for each in names)
+
+    def _copy(self, function: Function, stub: Function, node: ast.expr) -> Spelling | Reason:
+        speller = self._draft.speller(function.module)
+        return copied(speller, node, function, self._names.resolver(stub))
+
+    def _lone_variables(
+        self, function: Function, stub: Function, decided: Mapping[str | None, object]
+    ) -> dict[str | None, Reason]:
+        """The new annotations whose type variable has lost the other places that it ties."""
+        new = {name: each.text for name, each in decided.items() if isinstance(each, Spelling)}
+        written = {name: ast.unparse(node) for name, node in _annotations(function).items()} | new
+        theirs = _annotations(stub)
+        mentions = [(n, v) for n, node in theirs.items() for v in self._files.variables(stub, node)]
+        of_class = self._files.class_variables(stub.owner) if stub.owner else []
+        for variable in dict.fromkeys(v for _, v in mentions if v not in of_class):
+            before = [name for name, each in mentions if each == variable]
+            word = re.compile(rf"\b{variable.name}\b")
+            after = [name for name, text in written.items() for _ in word.findall(text)]
+            is_lone = len(after) == 1 < len(before) or (any(before) and not any(after))
+            if is_lone and after and after[0] in new:
+                message = f"`{variable.name}` would stand alone, as its other uses are not copied"
+                return {after[0]: Reason("unnameable", message)}
+        return {}
 
     def _conflict(
         self, function: Function, own: ast.expr, stub: Function, declared: ast.expr
     ) -> Reason | None:
+        said = f"the source says `{ast.unparse(own)}`, and its stub"
+        if own is function.node.returns and self._draft.traits(function).is_context_manager:
+            agree = self._agree(function, _first_argument(own), stub, _first_argument(declared))
+            declared = stub.node.returns or declared
+        else:
+            agree = self._agree(function, own, stub, declared)
+        return None if agree else Reason("stub-conflict", f"{said} `{ast.unparse(declared)}`")
+
+    def _agree(self, function: Function, own: ast.expr, stub: Function, declared: ast.expr) -> bool:
+        if plainly(own) == plainly(declared) or self._is_incomplete(stub, ast.walk(declared)):
+            return True
         read = self._draft.hierarchy.annotations.read
         first, second = expand(read(function, own, True)), expand(read(stub, declared, True))
-        if _plainly(own) == _plainly(declared) or (first == second and not first_unknown(first)):
-            return None
-        said = f"the source says `{ast.unparse(own)}`, and its stub `{ast.unparse(declared)}`"
-        return Reason("stub-conflict", said)
+        if first == second and not first_unknown(first):
+            return True
+        copy = self._copy(function, stub, declared)  # As an earlier run has written it.
+        return isinstance(copy, Spelling) and plainly(own) == plainly(
+            ast.parse(copy.text, mode="eval").body
+        )
 
 
-def _role(function: Function) -> str:
-    names = ((dotted(each) or "").rpartition(".")[2] for each in function.node.decorator_list)
-    return next((each for each in names if each in ("setter", "deleter")), "")
+def _annotations(function: Function) -> dict[str | None, ast.expr]:
+    found: dict[str | None, ast.expr | None] = {None: function.node.returns}
+    found |= {each.arg: each.annotation for each in parameters(function.node)}
+    return {name: unquoted(node) for name, node in found.items() if node}
 
 
-def _annotations(
-    function: Function, stub: Function
-) -> Iterator[tuple[str | None, ast.expr | None, ast.expr]]:
-    """For each place that the stub types: its name, and the source's and the stub's annotation."""
-    own, other = function.node.args, stub.node.args
-    declared = {each.arg: each for each in (*other.posonlyargs, *other.args, *other.kwonlyargs)}
-    positional = [*own.posonlyargs, *own.args]
-    names = {each.arg for each in parameters(function.node)}
-    twins = {own.vararg: other.vararg, own.kwarg: other.kwarg}
-    for arg, twin in zip(positional, [*other.posonlyargs, *other.args], strict=False):
-        is_nameless = twin in other.posonlyargs or twin.arg.startswith("__")
-        twins |= {arg: twin} if is_nameless and twin.arg not in names else {}
-    pairs = [
-        (each, twins[each] if each in twins else declared.get(each.arg))
-        for each in parameters(function.node)
-    ]
-    places: list[tuple[str | None, ast.expr | None, ast.expr | None]]
-    places = [(arg.arg, arg.annotation, twin.annotation) for arg, twin in pairs if twin]
-    for name, present, wanted in (*places, (None, function.node.returns, stub.node.returns)):
-        if wanted and not any(getattr(each, "id", None) in _UNSAID for each in ast.walk(wanted)):
-            yield name, present, wanted
+def _members(node: ast.expr) -> list[ast.expr]:
+    node = unquoted(node)
+    if isinstance(node, ast.BinOp):
+        return [*_members(node.left), *_members(node.right)]
+    if isinstance(node, ast.Subscript) and last_name(node) in ("Optional", "Union"):
+        return [member for each in subscript_items(node) for member in _members(each)]
+    return [node]
 
 
-def _plainly(node: ast.expr) -> frozenset[object]:
-    """The members of a union, whatever their quotes, modules, order and capitals."""
-    match node:
-        case ast.Constant(str(text)):
-            try:
-                return _plainly(ast.parse(text.strip(), mode="eval").body)
-            except SyntaxError:
-                return frozenset({text})
-        case ast.BinOp(left, _, right):
-            return _plainly(left) | _plainly(right)
-        case ast.Subscript(head):
-            parts, name = (
-                [*map(_plainly, subscript_items(node))],
-                (dotted(head) or "").rpartition(".")[2],
-            )
-            if name in ("Optional", "Union"):
-                return frozenset({"none"} if name == "Optional" else ()).union(*parts)
-            return frozenset({(name.lower(), *parts)})
-        case ast.List(items):
-            return frozenset({tuple(map(_plainly, items))})
-    return frozenset({ast.unparse(node).rpartition(".")[2].lower()})
+def _first_argument(node: ast.expr) -> ast.expr:
+    node = unquoted(node)
+    return next(iter(subscript_items(node)), node) if isinstance(node, ast.Subscript) else node

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from truestub.annotate.spell.stdlib import exists_everywhere
-from truestub.config import Version
+from truestub.annotate.spell.forms import SINCE
+from truestub.annotate.spell.stdlib import CHECKER_BUILTINS, exists_everywhere
+from truestub.config import OLDEST_TARGET, Version
 from truestub.editing.imports import Need
 from truestub.index.layout import Origin
 from truestub.index.paths import Nameable, import_paths, is_same
@@ -23,14 +24,6 @@ ABC_NAMES = {
     *("Container", "Coroutine", "Generator", "Hashable", "ItemsView", "Iterable", "Iterator"),
     *("KeysView", "Mapping", "MutableMapping", "MutableSequence", "MutableSet", "Reversible"),
     *("Sequence", "Sized", "ValuesView"),
-}
-# The version from which `typing` has them. Before it, they come from `typing_extensions`.
-_SINCE = {
-    "Annotated": (3, 9),
-    **dict.fromkeys(("Concatenate", "ParamSpec", "TypeAlias", "TypeGuard"), (3, 10)),
-    **dict.fromkeys(("LiteralString", "Never", "NotRequired", "Required", "Self"), (3, 11)),
-    **dict.fromkeys(("TypeVarTuple", "Unpack"), (3, 11)),
-    **dict.fromkeys(("ReadOnly", "TypeIs"), (3, 13)),
 }
 
 
@@ -69,11 +62,15 @@ class Names:
             return Reference(symbol.name)
         if isinstance(home, Class):
             outer = self.symbol(home, place)
-            return outer._replace(text=f"{outer.text}.{symbol.name}")
-        index = self._index
+            is_live = outer.is_live and not symbol.module.is_stub
+            return Reference(f"{outer.text}.{symbol.name}", is_live, outer.need)
+        index, is_builtin = self._index, symbol.module.name == "builtins"
+        if is_builtin and symbol.name in CHECKER_BUILTINS:
+            raise UnnameableError(f"`{symbol.name}` exists only for type checkers")
+        is_builtin = is_builtin and not symbol.name.startswith("_")
+        is_there = is_builtin and exists_everywhere(symbol, "builtins", self._target, index.layout)
         if is_same(index.lookup(place.parent, symbol.name), symbol):
-            is_builtin = symbol.module.name == "builtins"
-            return Reference(symbol.name, is_builtin or self.is_live(symbol.name, place))
+            return Reference(symbol.name, is_there or self.is_live(symbol.name, place))
         for name, binding in self._imports(place):
             if binding.imported and binding.imported.name == symbol.name:
                 if is_same(index.lookup(place.parent, name), symbol):
@@ -85,18 +82,21 @@ class Names:
         is_plain = is_plain and exists_everywhere(symbol, paths[0], self._target, index.layout)
         if found := self._through_module(paths, symbol.name, place, is_plain):
             return found
-        if symbol.module.name == "builtins":
-            return self.add_module(Need("builtins", None), symbol.name, place)
+        if is_builtin:
+            found = self.add_module(Need("builtins", None), symbol.name, place)
+            return found._replace(is_live=found.is_live and is_there)
         is_guarded = not is_plain or self._is_imported_lazily(paths[0])
         written = self._written.setdefault(paths[0], self._as_written(paths[0], place))
         return self._add(Need(written, symbol.name, is_guarded), paths[0], place)
 
     def typing(self, name: str, place: Function) -> Reference:
         """A name from `typing`, or from wherever the file or the target version has it."""
+        if name not in SINCE:
+            return self.unseen("typing", name, place)
         homes = ["typing", "typing_extensions"]
         if name in ABC_NAMES and (self._target >= (3, 9) or self._module.defers_annotations):
             homes.insert(0, "collections.abc")
-        if self._target < _SINCE.get(name, self._target):
+        if self._target < SINCE[name]:
             homes = ["typing_extensions"]
         for bound, binding in self._imports(place):
             imported = binding.imported
@@ -105,10 +105,11 @@ class Names:
                     is_old = imported.module not in homes  # Not subscriptable on this target.
                     if (
                         full_name(self._index.lookup(place.parent, bound)) == f"typing.{name}"
-                        or name in _SINCE
+                        or SINCE[name] > OLDEST_TARGET
                     ):
                         return Reference(bound, self.is_live(bound, place) and not is_old)
-        if found := self._through_module(homes[:-1] or homes, name, place, True):
+        # The installed `typing_extensions` may be older than the name.
+        if found := self._through_module(homes[:-1] or homes, name, place, len(homes) > 1):
             return found
         uses_typing = any(
             binding.imported
@@ -130,10 +131,19 @@ class Names:
     def can_declare(self, name: str, place: Function) -> bool:
         """Claim a new name at the top level of the file, unless it means something already."""
         need = Need("", name, True)
-        is_used = any(self._module.source.occurrences(name))
+        is_used = any(self._module.source.occurrences(name)) and name in self._words
         if is_free := not is_used and self._is_free(need, place):
             self._claimed[name] = ""
         return is_free
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """The file's names, with those in type comments and in strings such as `__all__`'s."""
+        source = self._module.source
+        nodes = (each for each in ast.walk(source.parse()) if not isinstance(each, ast.Attribute))
+        values = (value for node in nodes for _, value in ast.iter_fields(node))
+        comments = b" ".join(re.findall(rb"#\s*type:(.*)", source.data)).decode(errors="replace")
+        return {each for each in values if isinstance(each, str)} | {*re.findall(r"\w+", comments)}
 
     def _imports(self, place: Function) -> Iterator[tuple[str, Binding]]:
         """The imports in sight that no other binding of their name hides."""

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from truestub.annotate.outcomes import Reason
-from truestub.annotate.spell.names import ABC_NAMES, Names, Reference, UnnameableError
+from truestub.annotate.spell.forms import A_TYPE, ARITY, UNKNOWN
+from truestub.annotate.spell.names import Names, Reference, UnnameableError
 from truestub.config import Version
 from truestub.editing.imports import Need
 from truestub.editing.sections import find_guard, leading_imports
@@ -17,6 +18,7 @@ from truestub.index.annotations import TYPING_ALIASES
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.paths import Nameable
+from truestub.index.resolve import Symbol, Variable
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.types import (
     NONE,
@@ -117,6 +119,21 @@ class Speller:
             text, frozenset(sketch.needs), sketch.is_live, guard, tuple(sketch.declarations)
         )
 
+    def value_of(self, symbol: Symbol | None) -> str:
+        """What is known of a name's value at run time, in the terms of `forms`."""
+        if isinstance(symbol, Class):
+            if symbol.module.name == "builtins":
+                return symbol.fullname
+            is_type = symbol.module.name != "typing" and self._is_runtime_class(symbol)
+            bindings = symbol.parent.names.bindings[symbol.name]
+        elif isinstance(symbol, Variable) and not symbol.module.is_stub:
+            type_ = self._hierarchy.annotations.of_symbol(symbol, symbol.scope)
+            is_type = isinstance(type_, Named | TypeVariable) and self._supports_pipe(type_)
+            bindings = symbol.bindings
+        else:
+            return UNKNOWN
+        return A_TYPE if is_type and not any(each.checker_only for each in bindings) else UNKNOWN
+
     def _guard(self, sketch: Sketch) -> str | None:
         is_needed = any(each.is_guarded for each in sketch.needs)
         is_needed |= any(each.is_guarded for each in sketch.declarations)
@@ -202,7 +219,7 @@ class Speller:
     def _generic(self, cls: Class, args: list[str], sketch: Sketch) -> str:
         if cls.module.name == "typing":
             head = sketch.use(self.names.typing(cls.name, sketch.place))
-            sketch.is_live &= cls.name in ABC_NAMES or not cls.name.startswith("_")
+            sketch.is_live &= not args or len(args) == ARITY.get(cls.name)
             return f"{head}[{', '.join(args)}]" if args else head
         if not args:
             return self._symbol(cls, sketch)
@@ -214,11 +231,12 @@ class Speller:
         alias = _ALIAS_OF.get(cls.fullname)
         if alias and self._prefers_alias(alias, cls.name):
             head = sketch.use(self.names.typing(alias, sketch.place))
+            sketch.is_live &= len(args) == ARITY.get(alias, len(args))
         else:
             head = self._symbol(cls, sketch)
-            sketch.is_live &= self._is_subscriptable(cls) and len(args) >= len(
-                self._hierarchy.header(cls).params
-            )
+            extra = len(args) - len(self._hierarchy.header(cls).params)
+            fits = extra >= 0 if cls.module.origin is Origin.STDLIB else extra == 0
+            sketch.is_live &= fits and self._is_subscriptable(cls)
         return f"{head}[{', '.join(args)}]"
 
     def _prefers_alias(self, alias: str, name: str) -> bool:
