@@ -271,6 +271,7 @@ class Speller:
     def _is_subscriptable(self, cls: Class) -> bool:
         if cls.module.origin is Origin.STDLIB:
             is_listed = cls.fullname in _ALIAS_OF or cls.module.name in _SUBSCRIPTABLE
+            is_listed &= not cls.name.startswith("_")
             return self.target >= (3, 9) and (is_listed or cls.fullname == "builtins.frozenset")
         bases = (base.value for base in cls.node.bases if isinstance(base, ast.Subscript))
         is_generic = any(ast.unparse(base).endswith(("Generic", "Protocol")) for base in bases)
