@@ -37,8 +37,9 @@ def plainly(node: ast.AST) -> frozenset[Hashable]:
         case ast.Name() | ast.Attribute() if dotted(node):
             name = last_name(node)
             return frozenset({TYPING_ALIASES.get(name, name).rpartition(".")[2]})
-    labels = (str(getattr(node, field, "")) for field in ("name", "arg"))
-    return frozenset({(type(node).__name__, *labels, *map(plainly, ast.iter_child_nodes(node)))})
+    label = getattr(node, "name", None) or getattr(node, "arg", None)
+    parts = [*map(plainly, ast.iter_child_nodes(node))]
+    return frozenset({(type(node).__name__, str(label), tuple(parts))})
 
 
 def _literal(node: ast.expr) -> str:

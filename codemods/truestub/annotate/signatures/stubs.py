@@ -30,7 +30,7 @@ _OVERLOADED = Reason("overload", "it has overloads, which no one signature can s
 _VARIES = Reason("overload", "its stub's type differs between versions or platforms")
 _ONE_SIDED = Reason("stub-conflict", "`async` or a decorator changes its result on one side only")
 # The stub says nothing about these places, so inference may still fill them.
-_LEFT_OPEN = ("unknown-value", "no-evidence", "unknown-decorator")
+_LEFT_OPEN = ("unknown-value", "no-evidence")
 
 
 class StubSource:
@@ -86,7 +86,7 @@ class StubSource:
             return _VARIES
         if node := changing_decorator(self._draft, function, place.stub):
             message = f"its stub describes what `@{last_name(node)}` makes of it"
-            return Reason("unknown-decorator", message)
+            return Reason("stub-conflict", message)
         if self._is_incomplete(place.stub, _members(place.declared)):
             code = "no-evidence" if place.name else "unknown-value"
             return Reason(code, "its stub says `Incomplete`")
