@@ -119,12 +119,19 @@ class StubFiles:
                 return found
         return ".".join(parts)
 
+    def variable(self, scope: Scope, name: str) -> Declared | None:
+        found = self.locate(scope, name)
+        if found in ("typing.AnyStr", "typing_extensions.AnyStr"):
+            typing = self._index.module("typing")
+            return Declared("AnyStr", typing.names.bindings["AnyStr"][0]) if typing else None
+        if isinstance(found, Declared) and found.is_type_variable:
+            return found._replace(rest=())
+        return None
+
     def variables(self, scope: Scope, node: ast.expr) -> list[Declared]:
         """Each mention of a type variable in an expression, from left to right."""
         if name := dotted(node):
-            found = self.locate(scope, name)
-            is_variable = isinstance(found, Declared) and found.is_type_variable
-            return [found._replace(rest=())] if isinstance(found, Declared) and is_variable else []
+            return [found] if (found := self.variable(scope, name)) else []
         parts = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
         return [found for each in parts for found in self.variables(scope, each)]
 

@@ -34,12 +34,13 @@ class StubNames:
 
     def _meaning(self, scope: Scope, name: str, sketch: Sketch) -> Meaning:
         found = self._files.locate(scope, name)
+        if own := self._class_variable(scope, name, sketch.place):
+            return _extended(own, found.rest if isinstance(found, Declared) else ())
         if isinstance(found, str):
             return self._outside(found, sketch.place)
         if found.binding.kind is Kind.TYPE_PARAMETER:
             raise UnnameableError(f"`{found.name}` is a `[T]` type parameter, which is not copied")
-        own = self._class_variable(scope, found, sketch.place)
-        return _extended(own or self._declared(found, sketch), found.rest)
+        return _extended(self._declared(found, sketch), found.rest)
 
     def _outside(self, name: str, place: Function) -> Meaning:
         names, (home, _, last) = self._draft.speller(place.module).names, name.rpartition(".")
@@ -66,15 +67,15 @@ class StubNames:
         speller = self._draft.speller(place.module)
         return Meaning(speller.names.symbol(symbol, place), value=speller.value_of(symbol))
 
-    def _class_variable(self, scope: Scope, found: Declared, place: Function) -> Meaning | None:
+    def _class_variable(self, scope: Scope, name: str, place: Function) -> Meaning | None:
         """The source's own name for a type variable of the method's class."""
-        if not (isinstance(scope, Function) and scope.owner and found.is_type_variable):
+        found = self._files.variable(scope, name)
+        if not (found and isinstance(scope, Function) and scope.owner):
             return None
-        theirs = [each.binding for each in self._files.class_variables(scope.owner)]
-        if found.binding not in theirs:
+        if found not in (theirs := self._files.class_variables(scope.owner)):
             return None
         ours = self._draft.hierarchy.header(place.owner).params if place.owner else ()
-        own = ours[theirs.index(found.binding)] if len(ours) == len(theirs) else None
+        own = ours[theirs.index(found)] if len(ours) == len(theirs) else None
         if not isinstance(own, TypeVariable):
             message = f"only the stub makes `{scope.owner.name}` generic in `{found.name}`"
             raise UnnameableError(message)
@@ -82,6 +83,16 @@ class StubNames:
 
     def _declared(self, found: Declared, sketch: Sketch) -> Meaning:
         name, binding, home = found.name, found.binding, found.binding.scope
+        if binding.value and (other := dotted(binding.value)):
+            # Another name for a class loses its arguments where the class does.
+            cls = self._files.locate(home, other)
+            if (
+                isinstance(cls, Declared)
+                and not cls.rest
+                and isinstance(cls.binding.defines, Class)
+            ):
+                if self._files.class_variables(cls.binding.defines) and self._twin(cls):
+                    return self._declared(cls, sketch)
         if twin := self._twin(found):
             meaning = self._symbol(twin, sketch.place)
             is_plain = isinstance(binding.defines, Class) and not self._may_be_generic(twin)
