@@ -53,8 +53,11 @@ class Stages:
         return list(self._plans.values())
 
     def _with_signatures(self) -> None:
-        from truestub.annotate.signatures import comments, decorators, parameters, stubs
-        from truestub.annotate.signatures.mentions import Mentions
+        from truestub.annotate.signatures import comments
+        from truestub.annotate.signatures.decorators import stage as decorators
+        from truestub.annotate.signatures.parameters import stage as parameters
+        from truestub.annotate.signatures.parameters.mentions import Mentions
+        from truestub.annotate.signatures.stubs import stage as stubs
 
         if self._settings.params:  # It goes first, because it cuts text out of the original.
             self._each("Type comments", comments.convert)

@@ -79,7 +79,10 @@ class Blame:
             other, owner = edit.function, edit.function.owner
             is_related = other.module is function.module or (owner and owner.name in said.words)
             distance = 0 if other is function else 1 if is_related else _UNLIKELY
-            yield distance + said.doubt(edit), (edit,)
+            is_asked = (
+                other is function and not edit.parameter and _OF_RESULT.search(said.error.code)
+            )
+            yield (-2 if is_asked else distance + said.doubt(edit)), (edit,)
         yield 2, self._all_of(function)
 
     def _flowing_into(

@@ -33,6 +33,7 @@ class Complaint(NamedTuple):
     line: int
     code: str
     message: str
+    hint: str = ""
 
 
 class Checker:
@@ -174,7 +175,11 @@ class Mypy(Checker):
             raise ValueError  # mypy goes on without the settings that it cannot read.
         for each in (json.loads(line) for line in output.splitlines() if line.startswith("{")):
             code = (each["code"] or "error") if each["severity"] == "error" else _NOTE
-            yield Complaint(Path(each["file"]), each["line"], code, each["message"])
+            hint = each["hint"] or ""
+            hint = (
+                "" if "\n" in hint or "https:" in hint else hint
+            )  # Only a one-line piece of advice.
+            yield Complaint(Path(each["file"]), each["line"], code, each["message"], hint)
 
     def _readable(self, output: str) -> str:
         def plain(found: re.Match[str]) -> str:

@@ -15,8 +15,8 @@ from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.overrides import Relatives
 from truestub.annotate.plans import FilePlan
 from truestub.annotate.rewrite.files import Edit
-from truestub.annotate.signatures.callers import bind, target_of
-from truestub.annotate.signatures.uses import uses_in
+from truestub.annotate.signatures.parameters.callers import bind, target_of
+from truestub.annotate.signatures.parameters.uses import uses_in
 from truestub.annotate.verify.blame import type_names
 from truestub.annotate.verify.inputs import Inputs, Role, results_of
 from truestub.index.scopes import Function

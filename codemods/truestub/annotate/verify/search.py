@@ -116,7 +116,8 @@ def _can_be_written(plan: FilePlan) -> bool:
 def _reason(edit: Edit, charges: list[_Charge]) -> Reason:
     others = [each for each in charges if each.error.code != "var-annotated"]
     checker, error, ground = min(others or charges, key=lambda each: bool(each.ground))
-    said = f"{shown(error.path)}:{error.line}: {error.message} [{error.code}]"
+    message = ". ".join(filter(None, (error.message, error.hint)))
+    said = f"{shown(error.path)}:{error.line}: {message} [{error.code}]"
     text = f"`{edit.spelling.text}`"
     if not others:
         return Reason("needs-variable", f"{text} only needs a variable annotated first: {said}")

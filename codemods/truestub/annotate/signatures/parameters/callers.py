@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.infer.expressions import Evaluator
-from truestub.annotate.signatures.mentions import Binder, Mention, Mentions
+from truestub.annotate.signatures.parameters.mentions import Binder, Mention, Mentions
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Class, Function, Module, Scope
 from truestub.index.syntax import dotted, parameters

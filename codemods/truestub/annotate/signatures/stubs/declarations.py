@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.signatures.stub_files import Declared, from_typing, last_name
-from truestub.annotate.signatures.stub_likeness import plainly
+from truestub.annotate.signatures.stubs.files import Declared, from_typing, last_name
+from truestub.annotate.signatures.stubs.likeness import plainly
 from truestub.annotate.spell.copying import Meaning, Resolver, rewritten
 from truestub.annotate.spell.names import Reference, UnnameableError
 from truestub.annotate.spell.speller import Declaration, Sketch

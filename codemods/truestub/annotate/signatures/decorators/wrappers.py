@@ -9,8 +9,7 @@ from typing import NamedTuple
 from truestub.annotate.drafts import Draft
 from truestub.annotate.infer.flow import Chance, Exits, exits
 from truestub.annotate.infer.judge import TypedJudge
-from truestub.annotate.infer.solver import Solver
-from truestub.annotate.signatures.escapes import Escapes
+from truestub.annotate.signatures.decorators.escapes import Escapes
 from truestub.index.scopes import Binding, Function, Kind
 from truestub.index.syntax import dotted, is_constant, own_nodes, parameters, position
 
@@ -53,7 +52,7 @@ class _Judge(TypedJudge):
 
 
 def ending(draft: Draft, function: Function) -> Exits:
-    evaluator = Solver(draft.tidy, draft.traits, draft.relatives, {}, None).evaluator
+    evaluator = draft.evaluator()
     return exits(function.node.body, _Judge(evaluator, function))
 
 

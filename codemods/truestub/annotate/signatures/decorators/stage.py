@@ -14,8 +14,8 @@ from truestub.annotate.outcomes import Reason
 from truestub.annotate.plans import Slot
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection, own_parameters
-from truestub.annotate.signatures.variables import TypeVariables
-from truestub.annotate.signatures.wrappers import (
+from truestub.annotate.signatures.decorators.variables import TypeVariables
+from truestub.annotate.signatures.decorators.wrappers import (
     Shape,
     body_nodes,
     ending,

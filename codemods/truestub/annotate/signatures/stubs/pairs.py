@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.signatures.stub_files import StubFiles, last_name
+from truestub.annotate.signatures.stubs.files import StubFiles, last_name
 from truestub.index.resolve import Symbol, Variable, definitions
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.syntax import FunctionNode, Target, blocks, statements, static_test

@@ -12,12 +12,12 @@ from truestub.annotate.infer.expressions import SCALARS
 from truestub.annotate.infer.solver import Verdict
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
-from truestub.annotate.signatures.arrivals import Arrivals
-from truestub.annotate.signatures.callers import Callers, is_private
 from truestub.annotate.signatures.clearance import objection, own_parameters
-from truestub.annotate.signatures.evidence import Evidence, is_definite
-from truestub.annotate.signatures.mentions import Mentions
-from truestub.annotate.signatures.uses import Uses, uses_in
+from truestub.annotate.signatures.parameters.arrivals import Arrivals
+from truestub.annotate.signatures.parameters.callers import Callers, is_private
+from truestub.annotate.signatures.parameters.evidence import Evidence, is_definite
+from truestub.annotate.signatures.parameters.mentions import Mentions
+from truestub.annotate.signatures.parameters.uses import Uses, uses_in
 from truestub.annotate.spell.speller import Spelling
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Function, Module

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable
 
-from truestub.annotate.signatures.stub_files import last_name
+from truestub.annotate.signatures.stubs.files import last_name
 from truestub.index.annotations import TYPING_ALIASES
 from truestub.index.syntax import dotted, subscript_items
 

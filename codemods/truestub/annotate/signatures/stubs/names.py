@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.signatures.stub_declarations import ClashError, Declarations
-from truestub.annotate.signatures.stub_files import Declared, StubFiles, last_name
-from truestub.annotate.signatures.stub_likeness import plainly
+from truestub.annotate.signatures.stubs.declarations import ClashError, Declarations
+from truestub.annotate.signatures.stubs.files import Declared, StubFiles, last_name
+from truestub.annotate.signatures.stubs.likeness import plainly
 from truestub.annotate.spell.copying import Meaning, Resolver
 from truestub.annotate.spell.forms import SINCE
 from truestub.annotate.spell.names import ABC_NAMES, Reference, UnnameableError

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from truestub.annotate.infer.expressions import Evaluator
-from truestub.annotate.signatures.callers import Argument, Callers
-from truestub.annotate.signatures.uses import Uses, uses_in
+from truestub.annotate.signatures.parameters.callers import Argument, Callers
+from truestub.annotate.signatures.parameters.uses import Uses, uses_in
 from truestub.index.scopes import Binding, Function, Kind, Scope
 from truestub.index.syntax import default_of
 from truestub.index.types import (

@@ -9,8 +9,8 @@ from functools import cached_property
 from truestub.annotate.drafts import Draft
 from truestub.annotate.infer.expressions import SCALARS, Evaluator
 from truestub.annotate.infer.solver import Verdict
-from truestub.annotate.signatures.callers import bind, target_of
-from truestub.annotate.signatures.uses import Uses
+from truestub.annotate.signatures.parameters.callers import bind, target_of
+from truestub.annotate.signatures.parameters.uses import Uses
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function, Kind
 from truestub.index.syntax import parameters

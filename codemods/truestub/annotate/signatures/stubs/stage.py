@@ -12,11 +12,11 @@ from truestub.annotate.guards.comments import comment_objects
 from truestub.annotate.outcomes import Reason
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection
-from truestub.annotate.signatures.stub_decorators import changing_decorator, result
-from truestub.annotate.signatures.stub_files import StubFiles, last_name
-from truestub.annotate.signatures.stub_likeness import plainly, unquoted
-from truestub.annotate.signatures.stub_names import INCOMPLETE, StubNames
-from truestub.annotate.signatures.stub_pairs import Pairs, Place
+from truestub.annotate.signatures.stubs.decorators import changing_decorator, result
+from truestub.annotate.signatures.stubs.files import StubFiles, last_name
+from truestub.annotate.signatures.stubs.likeness import plainly, unquoted
+from truestub.annotate.signatures.stubs.names import INCOMPLETE, StubNames
+from truestub.annotate.signatures.stubs.pairs import Pairs, Place
 from truestub.annotate.spell.copying import copied
 from truestub.annotate.spell.speller import Spelling
 from truestub.errors import FatalError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.signatures.stub_files import from_typing, last_name
+from truestub.annotate.signatures.stubs.files import from_typing, last_name
 from truestub.index.scopes import Function
 from truestub.index.syntax import dotted, parameters, statements, subscript_items
 

@@ -1,0 +1,1 @@
+"""The types of decorators that hand on their arguments."""

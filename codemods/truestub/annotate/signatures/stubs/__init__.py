@@ -1,0 +1,1 @@
+"""Signatures copied from hand-written stubs."""
