@@ -20,7 +20,7 @@ from . import _arguments as check
 from . import _stalls
 from ._calls import Call, Request, Transfer
 from ._collectives import Collectives
-from ._errors import MismatchError, report
+from ._errors import MismatchError, disagreement
 from ._health import DESTROYED, Health
 from ._lane import Lane
 from ._work import Work, new_work
@@ -228,8 +228,7 @@ class Backend(Collectives):
             job()
 
     def _mismatch(self, calls: Iterable[tuple[int, str]], subject: str) -> MismatchError:
-        lines = (f"rank {self._ranks[rank]}: {text}" for rank, text in sorted(calls))
-        return MismatchError(report(f"the ranks disagree on {subject}:", lines))
+        return disagreement(subject, ((self._ranks[rank], text) for rank, text in calls))
 
 
 def attempt(job: Callable[[], None], stream: torch.Stream | None) -> BaseException | None:

@@ -60,3 +60,9 @@ def report(headline: str, lines: Iterable[str]) -> str:
 def listed(ranks: Iterable[int]) -> str:
     numbers = [str(rank) for rank in ranks]
     return f"rank{'s' * (len(numbers) != 1)} {', '.join(numbers)}"
+
+
+def disagreement(subject: str, calls: Iterable[tuple[int, str]]) -> MismatchError:
+    """`calls` has what each rank did, by its rank in the world."""
+    lines = (f"rank {rank}: {text}" for rank, text in sorted(calls))
+    return MismatchError(report(f"the ranks disagree on {subject}:", lines))

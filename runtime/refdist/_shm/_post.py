@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .. import _stalls
 from .._calls import Transfer
-from .._errors import DistError, MismatchError, report
+from .._errors import DistError, MismatchError, disagreement
 from .._health import Failure
 from .._lane import Lane
 from .._staging import buffer_for, write
@@ -76,8 +76,7 @@ class _Operation:
         names, member = self.member.names, self.member
         calls = [(names[member.rank], self.text)]
         calls.append((names[member.places.index(peer)], text.decode(errors="replace")))
-        lines = (f"rank {rank}: {call}" for rank, call in sorted(calls))
-        return MismatchError(report("the ranks disagree on a message:", lines))
+        return disagreement("a message", calls)
 
     def wait(self) -> Wait:
         member = self.member
