@@ -20,7 +20,7 @@ from truestub.index.types import ClassOf, Type
 _CONSTRUCTORS = ("__init__", "__new__")
 _OWN_CLASS = ("cls", "__class__", "type")  # As in `cls(...)` and `type(self)(...)`.
 _MOST_HEIRS = 40
-_RARE = 12  # A method whose name is in more files is sought only where its class is named too.
+_RARE = 12  # A method in more files is sought only where its class or a keyword is named too.
 
 
 class Argument(NamedTuple):
@@ -166,7 +166,13 @@ class Callers:
             return
         paths = files(name)
         if family and not is_private(function) and len(paths) > _RARE:
-            paths = paths & set().union(*(files(cls) for _, cls in family))
+            args = function.node.args
+            optional = (*args.args[len(args.args) - len(args.defaults) :], *args.kwonlyargs)
+            by_keyword = (paths & files(each.arg) for each in optional)
+            paths = set().union(
+                *(paths & files(cls) for _, cls in family),
+                *(each for each in by_keyword if len(each) <= _RARE),
+            )
         yield from ((path, name) for path in paths)
 
     def _add(self, mention: Mention, function: Function, calls: Calls, is_own_name: bool) -> None:

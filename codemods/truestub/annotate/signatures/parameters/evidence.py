@@ -246,7 +246,10 @@ def _documented(function: Function, name: str) -> str | None:
     """The type that a Google, NumPy or Sphinx docstring gives, in lower case."""
     scopes = (function, function.owner) if function.name == "__init__" else (function,)
     text = "\n".join(ast.get_docstring(each.node) or "" for each in scopes if each)
-    found = re.search(rf"(?m)^\s*(?:{name} \((.*?)\):|{name} : (.*)|:type {name}:(.*))", text)
+    # Without NumPy's space before the colon, only a choice of types can be told from prose.
+    choice = r"(?:bool|int|float|str)\w*,? or \w+"
+    forms = rf"{name} \((.*?)\):|{name} : (.*)|:type {name}:(.*)|{name}: ({choice})"
+    found = re.search(rf"(?m)^\s*(?:{forms})", text)
     if not found:
         return None
     said = re.sub(
