@@ -1,6 +1,8 @@
 """Each kind of drift, planted in the stubs of really compiled modules."""
 
-import functools
+import fcntl
+import json
+import os
 import re
 import subprocess
 import sys
@@ -19,10 +21,17 @@ CASES = [
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
-    @functools.cache
+    """Each module is compiled once, for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
     def folder_of(build, *options):
-        folder = tmp_path_factory.mktemp(build)
-        build_sample(build, folder, *options)
+        folder = shared / "".join((build, *options))
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.exists():
+                folder.mkdir()
+                build_sample(build, folder, *options)
         return folder
 
     return folder_of
@@ -45,14 +54,19 @@ def test_a_true_stub_has_no_finding_and_no_blind_spot(stubbed, built, build):
 @pytest.mark.parametrize(("build", "drift"), CASES)
 def test_drift_is_caught_wherever_the_runtime_shows_it(stubbed, built, build, drift):
     install(stubbed, built(build), planted(build, drift))
-    found = stubbed.findings("sample")
+    run = stubbed.run("sample", "--diff", "--format=json")
+    found = [(each["symbol"], each["code"]) for each in json.loads(run.stdout)["findings"]]
+    assert run.returncode == bool(found), run.stderr
     if build in drift.unstated_in:
         assert found == []
         return
     assert (f"sample.{drift.symbol}", drift.code) in found
     assert {symbol for symbol, _ in found} == {f"sample.{drift.symbol}"}
     if drift.is_fixable:
-        assert stubbed.findings("sample", "--fix") == []
+        assert f"Would fix {len(found)} finding" in run.stderr
+        # The builds take turns at a real fix, which would show a finding that it brings.
+        if list(BUILDS).index(build) == DRIFTS.index(drift) % len(BUILDS):
+            assert stubbed.findings("sample", "--fix") == []
 
 
 def test_cython_without_function_objects_is_read_from_its_docstrings(stubbed, built):
