@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from truestub.annotate.infer.tidy import definite
@@ -198,8 +199,7 @@ class Calls:
         if not found or not isinstance(found[1], Function) or found[0].module.is_stub:
             return True
         made = substitute(self._evaluator.result(found[1]), {}, nominal)
-        # Authors write the class's own name there for `Self`.
-        claimed = found[0] if found[1].node.returns else nominal.cls
+        claimed = found[0] if _stands_for_self(found[1], made) else nominal.cls
         return self._hierarchy.fits(made, Instance(claimed))
 
     def _special(self, scope: Scope, node: ast.Call, symbol: Symbol | None) -> Type | None:
@@ -223,6 +223,16 @@ class Calls:
             value = self._evaluator.own(scope, node.args[0])
             return ClassOf(value) if isinstance(value, SelfType | Instance) else None
         return None
+
+
+def _stands_for_self(new: Function, made: Type) -> bool:
+    """Authors write the class's own name for `Self`. But a `__new__` may really pick the class."""
+    receivers = (new.names.bindings[each.arg] for each in parameters(new.node)[:1])
+    if not new.node.returns or not new.owner or len(alternatives(made)) > 1:
+        return False
+    name = re.escape(new.owner.name.encode())
+    picks = re.search(rb"return %s\(|__new__\(%s\b" % (name, name), new.text)
+    return not picks and all(len(each) == 1 for each in receivers)
 
 
 def _only_defers(method: Symbol) -> bool:

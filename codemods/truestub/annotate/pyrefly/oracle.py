@@ -135,7 +135,10 @@ class PyreflyOracle:
         for path, line, text in reveal(
             self._executable, self._folder, self._settings(), files, self._jobs
         ):
-            if asked := places.get((path, line)):
+            if text is None:  # The expression stands on the line after its `reveal_type`.
+                if (asked := places.get((path, line - 1))) and isinstance(asked.node, ast.Compare):
+                    seen[asked] = Unknown("pyrefly only guesses `bool` for this comparison")
+            elif asked := places.get((path, line)):
                 shown = parse_display(text, asked.function, self._annotations)
                 seen[asked] = union((seen.get(asked, NEVER), shown))
         return answers | seen

@@ -30,15 +30,16 @@ def find_executable() -> Path:
 
 def reveal(
     executable: Path, folder: Path, settings: Mapping[str, object], files: Sequence[Path], jobs: int
-) -> Iterator[tuple[Path, int, str]]:
-    """Check `files`, and give the file, line and displayed type of each `reveal_type`."""
+) -> Iterator[tuple[Path, int, str | None]]:
+    """The file, line and displayed type of each `reveal_type`; None for a rejected operator."""
     config, output = folder / "pyrefly.toml", folder / "output.json"
     settings = {**settings, "project-includes": [_literal_glob(path) for path in files]}
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
     config.write_text("\n".join(lines), encoding="utf-8", errors="replace")
     output.unlink(missing_ok=True)
     command = [str(executable), "check", f"--config={config}", f"--threads={jobs}"]
-    command += ["--reveal-type-qualified-names=true", "--only=reveal-type", "--min-severity=info"]
+    command += ["--reveal-type-qualified-names=true", "--min-severity=info"]
+    command += ["--only=reveal-type,unsupported-operation"]
     command += ["--output-format=json", f"--output={output}", "--summary=none", "--color=never"]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PYREFLY_")}
     try:
@@ -51,7 +52,7 @@ def reveal(
         if run.returncode not in (0, 1):
             raise ValueError(run.returncode)
         found = [
-            (folder / each["path"], each["line"], each["description"])
+            (folder / each["path"], each["line"], each["name"], each["description"])
             for each in json.loads(output.read_bytes())["errors"]
         ]
     except (OSError, ValueError, KeyError, TypeError):
@@ -59,7 +60,8 @@ def reveal(
         raise FatalError(
             f"pyrefly failed with exit code {run.returncode}: {said}\n{_ADVICE}"
         ) from None
-    return ((path, line, text.removeprefix("revealed type: ")) for path, line, text in found)
+    for path, line, kind, text in found:
+        yield path, line, text.removeprefix("revealed type: ") if kind == "reveal-type" else None
 
 
 def _literal_glob(path: Path) -> str:
