@@ -87,6 +87,18 @@ def test_both_checkers_with_diff_write_nothing(faulty):
     assert (sorted(os.listdir(faulty.root)), faulty.read("user.py")) == before
 
 
+def test_errors_in_ignored_code_and_behind_a_link(project):
+    (project.root / ".git").mkdir()
+    project.write(".gitignore", "generated/\n")
+    project.write("pkg/__init__.py", "")
+    project.write("pkg/m.py", "def take(n: int): ...\ndef f(n): take(n)\ndef g(n): take(n)\n")
+    (project.root / "pkg/alias.py").symlink_to("m.py")
+    project.write("pkg/generated/__init__.py", "from ..m import f\nf('a')\n")
+    project.write("use.py", "from pkg.alias import g\nwords = ['a']\ng(*words)\n")
+    found = withdrawn(project.report("--params", "--verify=pyright"))
+    assert found == {("pkg.m.f", "n", "checker-error"), ("pkg.m.g", "n", "checker-error")}
+
+
 def test_a_variable_that_needs_an_annotation_and_an_ignore_made_unused(project):
     project.write("m.py", """
         def gather():
@@ -102,8 +114,13 @@ def test_a_variable_that_needs_an_annotation_and_an_ignore_made_unused(project):
         def typed() -> int:
             return bare()  # type: ignore[no-untyped-call, no-any-return]
     """)  # fmt: skip
-    project.write("mypy.ini", "[mypy]\ndisallow_untyped_calls = True\nwarn_return_any = True\n")
+    strictness = "disallow_untyped_calls = True\nwarn_return_any = True\n"
+    project.write(
+        "mypy.ini", f"[mypy]\n{strictness}junit_xml = out/a.xml\nlinecount_report = out\n"
+    )
+    project.write("out/a.xml", "mine")
     report = project.report("--verify=mypy")
+    assert (os.listdir(project.root / "out"), project.read("out/a.xml")) == (["a.xml"], "mine")
     assert withdrawn(report) == {
         ("m.gather", None, "needs-variable"),
         ("m.bare", None, "checker-error"),
@@ -139,8 +156,9 @@ def test_what_follows_from_a_false_parameter_goes_with_it(project):
             return 1
         need(name(), size())
     """)  # fmt: skip
-    project.write("pkg/user.py", "from .m import scale\nxs: list[float] = [0.5]\nscale(*xs)\n")
-    run = project.run("--params", "--verify=mypy", "pkg/m.py")
+    use = "from .m import scale\ndef use():\n    xs: list[float] = [0.5]\n    scale(*xs)\n"
+    project.write("pkg/user.py", use)
+    run = project.run("--params", "--verify=mypy", "pkg/m.py", "pkg/user.py")
     listed = [line.split()[1] for line in run.stdout.splitlines() if line.endswith("error]")]
     assert listed == ["pkg.m.scale(by)", "pkg.m.scale", "pkg.m.twice", "pkg.m.name"]
     assert "`list[int]` follows from `scale()`" in run.stdout
@@ -173,26 +191,26 @@ def test_settings_above_the_project_a_folder_beside_it_and_an_editable_install(
     )
 
 
-def test_a_hunt_ends_with_just_the_guilty():
+def test_a_hunt_ends_soon_and_with_the_guilty():
     """An error stays while any one of its causes does, wherever they stand among the suspects."""
     for seed in range(300):
         hunt_at_random(Random(seed))
 
 
 def hunt_at_random(random):
-    edits = list(range(random.randint(1, 200)))
-    guilty = set(random.sample(edits, min(len(edits), random.randint(1, 3))))
+    edits = list(range(random.randint(1, random.choice((5, 200)))))
+    guilty = set(random.sample(edits, min(len(edits), random.choice((1, 1, 2, 3, 30)))))
     cuts = sorted(random.choices(edits, k=random.randint(0, 6)))
     circles = [[(each,) for each in edits[:cut]] for cut in (*cuts, len(edits))]
     withdrawn, rounds = set(), 0
-    hunt = Hunt(lambda: iter(circles), withdrawn, convicted=())
+    hunt = Hunt(lambda: iter(circles), 1, withdrawn, convicted=())
     while rounds == 0 or not hunt.is_over:
         hunt.learn(guilty <= withdrawn)
         withdrawn.clear()
         withdrawn.update(edit for [edit] in hunt.suspects)
         rounds += 1
-    assert withdrawn == guilty
-    assert rounds <= 9 + 9 * len(guilty)
+    assert withdrawn == guilty if len(guilty) == 1 or len(edits) <= 5 else withdrawn >= guilty
+    assert rounds <= 20
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,11 @@ class Blame:
                         distance + said.doubt(edit) + (_NAMESAKE if is_known else _UNLIKELY),
                         (edit,),
                     )
+                elif input_.role is Role.ARGUMENTS and said.doubt(edit) < 0 and not distance:
+                    yield (
+                        -4,
+                        (edit,),
+                    )  # It is refuted. To leave the caller unchecked would hide that.
                 else:
                     yield distance + said.doubt(edit), (edit,)
 

@@ -34,6 +34,7 @@ class Complaint(NamedTuple):
     code: str
     message: str
     hint: str = ""
+    times: int = 1  # How many new errors of this code its line has.
 
 
 class Checker:
@@ -123,9 +124,8 @@ class Checker:
         except (ValueError, KeyError, TypeError):
             parts = (each.strip()[-1500:] for each in (self._readable(texts[0]), texts[1]))
             said = self._scratch.restored("\n".join(filter(None, parts))) or "it said nothing"
-            raise FatalError(
-                f"{self.name} failed, with exit code {code}:\n{said}\n{_UNCHANGED}"
-            ) from None
+            how = f"with exit code {code}" if code else "as it cannot use its settings"
+            raise FatalError(f"{self.name} failed, {how}:\n{said}\n{_UNCHANGED}") from None
         home = self._scratch.place(self._folder)
         return [
             each._replace(path=self._scratch.origin(Path(os.path.normpath(home / each.path))))
@@ -167,8 +167,11 @@ class Mypy(Checker):
         return bool(self._settings.keys() & {"files", "packages", "modules"})
 
     def _flags(self) -> list[str]:
-        cache = tempfile.mkdtemp(prefix="cache-", dir=self._scratch.folder)
-        return ["--output=json", "--warn-unused-ignores", "--incremental", f"--cache-dir={cache}"]
+        own = Path(tempfile.mkdtemp(prefix="mypy-", dir=self._scratch.folder))
+        # Where the settings ask for reports, a link could take those to the real project.
+        reports = (key for key in self._settings if key == "junit_xml" or key.endswith("_report"))
+        outputs = (f"--{key.replace('_', '-')}={own / key}" for key in ("cache_dir", *reports))
+        return ["--output=json", "--warn-unused-ignores", "--incremental", *outputs]
 
     def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
         if re.search(r"(?m)^\S+\.(ini|toml|cfg): (?!note)", errors):

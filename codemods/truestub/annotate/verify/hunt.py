@@ -8,6 +8,7 @@ from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.verify.blame import Suspect
 
 _FRESH_STARTS = 2
+_MOST_NARROWINGS = 12  # Enough for one cause among 2,000 suspects, or for three among a few.
 
 
 class Hunt:
@@ -16,11 +17,12 @@ class Hunt:
     def __init__(
         self,
         circles: Callable[[], Iterator[list[Suspect]]],
+        errors: int,
         withdrawn: Container[Edit],
         convicted: Container[Edit],
     ) -> None:
         self._circles, self._withdrawn, self._convicted = circles, withdrawn, convicted
-        self._starts = 0
+        self._errors, self._starts = errors, 0
         self._trials: Generator[list[Suspect], bool, list[Suspect]] | None = None
         self.suspects: list[Suspect] = []  # For the next round. Empty if no edit is to blame.
 
@@ -61,16 +63,20 @@ class Hunt:
 
     def _narrowed(self, suspects: list[Suspect]) -> Generator[list[Suspect], bool, list[Suspect]]:
         """Bisect for the shortest start of the list that is enough. Its last suspect is needed."""
+        if len(suspects) <= self._errors:  # As in `[f(), g()]`, each has an error of its own.
+            return suspects
         # What goes in any case would make whatever stands before it look guilty.
         suspects = sorted(suspects, key=lambda each: each[0] not in self._convicted)
         needed: list[Suspect] = []
-        while True:
-            low, high = 0, len(suspects)
-            while high - low > 1:
+        low, high = 0, len(suspects)  # With `needed`, the first `high` suspects are enough.
+        for _ in range(_MOST_NARROWINGS):
+            if high - low == 1:
+                needed.append(suspects[low])
+                low, high = 0, low
+                if not high or (yield needed[:]):
+                    return needed
+            else:
                 middle = (low + high) // 2
                 is_enough = yield [*needed, *suspects[:middle]]
                 low, high = (low, middle) if is_enough else (middle, high)
-            needed.append(suspects[low])
-            suspects = suspects[:low]
-            if not suspects or (yield needed[:]):
-                return needed
+        return [*needed, *suspects[:high]]

@@ -18,7 +18,7 @@ _NAMING_PATHS = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg", "pyrigh
 class Scratch:
     """Source and settings are copied, because pyright follows a link back to the original.
 
-    Other files, and folders with none of the project's source, are only linked. So is what lies
+    Other files, and folders with no source, are only linked. So is what lies
     beside and above the project, since its settings may name `../shared`.
     """
 
@@ -61,7 +61,9 @@ class Scratch:
     def _copy(self, folder: Path, real: set[Path]) -> None:
         self.place(folder).mkdir(parents=True, exist_ok=True)
         for path in (each for each in folder.iterdir() if each.name not in _LEFT_OUT):
-            if path in real:
+            if path.is_symlink() and (end := Path(os.path.realpath(path))).is_relative_to(self.top):
+                self.place(path).symlink_to(self.place(end), os.path.isdir(end))
+            elif path in real or _holds_source(path):
                 self._copy(path, real)
             else:
                 self._add(path, is_copied=path.suffix in _COPIED)
@@ -74,3 +76,9 @@ class Scratch:
             self.place(path).write_bytes(text.encode(errors="surrogateescape"))
         else:
             shutil.copyfile(path, self.place(path))
+
+
+def _holds_source(path: Path) -> bool:
+    """Such as generated code that git ignores, which still imports the project's."""
+    is_readable = not path.is_symlink() and os.path.isdir(path) and os.access(path, os.R_OK)
+    return is_readable and any(each.suffix in (".py", ".pyi") for each in path.iterdir())

@@ -67,7 +67,10 @@ class _Search:
             for place in (each for each in new if each not in self._hunts):
                 reads_bare = place.checker.reads_bare_functions()
                 circles = partial(self._blame.suspects, new[place], reads_bare)
-                self._hunts[place] = new[place], Hunt(circles, self._charges, self._convicted)
+                self._hunts[place] = (
+                    new[place],
+                    Hunt(circles, new[place].times, self._charges, self._convicted),
+                )
             for place, (_, hunt) in self._hunts.items():
                 if place not in new and len(hunt.suspects) == 1:
                     self._convicted.update(hunt.suspects[0])

@@ -77,4 +77,5 @@ def _new_among(after: _Errors, before: _Errors) -> Iterator[tuple[Place, Complai
     for place, errors in after.items():
         old = Counter(each.message for each in before.get(place, ()))
         if len(errors) > old.total():
-            yield place, next((each for each in errors if each.message not in old), errors[-1])
+            first = next((each for each in errors if each.message not in old), errors[-1])
+            yield place, first._replace(times=len(errors) - old.total())

@@ -18,7 +18,6 @@ from truestub.index.syntax import dotted, parameters
 from truestub.index.types import ClassOf, Type
 
 _CONSTRUCTORS = ("__init__", "__new__")
-_OWN_CLASS = ("cls", "__class__", "type")  # As in `cls(...)` and `type(self)(...)`.
 _MOST_HEIRS = 40
 _RARE = 12  # A method in more files is sought only where its class or a keyword is named too.
 
@@ -140,7 +139,8 @@ class Callers:
                     calls.are_all = False
                     continue
                 found = self._mentions.within(module, word)
-                is_own_name = word not in ("self", *_OWN_CLASS) and not word.endswith("__")
+                stand_ins = ("self", *self._names_for_class(function))
+                is_own_name = word not in stand_ins and not word.endswith("__")
                 mentions = found.mentions
                 if function.name == "__call__" and is_own_name:  # The word is a class's name.
                     holders = (self._mentions.within(module, n) for n in sorted(found.instances))
@@ -149,6 +149,15 @@ class Callers:
                 for mention in mentions:
                     self._add(mention, function, calls, is_own_name)
         return self._found[function]
+
+    def _names_for_class(self, function: Function) -> set[str]:
+        """Those by which its class's methods may call that class, as in `type(self)(...)`."""
+        members = (
+            function.owner.children if function.owner and function.name in _CONSTRUCTORS else ()
+        )
+        traits = self._draft.traits
+        methods = (e for e in members if isinstance(e, Function) and traits(e).takes_class)
+        return {"cls", "__class__", "type", *filter(None, map(traits.receiver, methods))}
 
     def _places(self, function: Function) -> Iterator[tuple[Path, str]]:
         """The files to search, each with a name by which it may call the function."""
@@ -160,7 +169,7 @@ class Callers:
         family = [(e.path, e.name.decode(errors="replace")) for e in heirs[:_MOST_HEIRS]]
         family += [(function.module.path, function.owner.name)] if function.owner else []
         if name in (*_CONSTRUCTORS, "__call__"):
-            own = ("self",) if name == "__call__" else _OWN_CLASS
+            own = ("self",) if name == "__call__" else self._names_for_class(function)
             yield from ((path, word) for path, _ in family for word in (name, *own))
             yield from ((path, cls) for _, cls in family for path in files(cls))
             return

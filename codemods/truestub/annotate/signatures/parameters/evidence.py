@@ -92,7 +92,7 @@ class Evidence:
         if (
             name in ("__eq__", "__ne__")
             and place == 1
-            and (uses.is_type_tested or not uses.members)
+            and (uses.is_type_tested or not (uses.members or uses.combined))
         ):
             return instance("object")
         if name == "__deepcopy__" and place == 1:

@@ -129,7 +129,8 @@ def _nodes(roots: list[ast.stmt], lines: list[int]) -> Iterator[tuple[ast.AST, t
         if isinstance(node, ast.Attribute):
             children = [node.value]
         elif isinstance(node, ast.ClassDef):
-            children = [*node.decorator_list, *node.keywords]
+            computed = (each for each in node.bases if isinstance(each, ast.Call))
+            children = [*node.decorator_list, *computed, *node.keywords]
         elif isinstance(node, FunctionNode):
             children = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
         else:

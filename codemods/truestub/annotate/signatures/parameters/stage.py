@@ -238,9 +238,8 @@ class Stage:
 
     def _may_have(self, type_: Type, member: str) -> bool:
         nominal = self._hierarchy.nominal(type_)
-        if nominal is None or any(
-            self._hierarchy.member(nominal.cls, n) for n in (member, "__getattr__")
-        ):
+        names = (member, "__getattr__", *(["__iter__"] if member == "__contains__" else ()))
+        if nominal is None or any(self._hierarchy.member(nominal.cls, each) for each in names):
             return True
         assigned = re.compile(rb"\.%s\s*[:=]" % re.escape(member).encode())
         order = (each for each in self._hierarchy.mro(nominal.cls) if not each.module.is_stub)

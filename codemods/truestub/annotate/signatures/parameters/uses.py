@@ -108,21 +108,23 @@ def _tested(node: ast.If | ast.IfExp | ast.While) -> set[str]:
 
 
 def _used_two_ways(node: ast.If | ast.IfExp) -> set[str]:
-    """The names that one branch hands on, and the other computes with."""
-    passed, computed = [set[str](), set[str]()], [set[str](), set[str]()]
-    for side, branch in enumerate((node.body, node.orelse) if node.orelse else ()):
-        for each in (
-            n for part in (branch if isinstance(branch, list) else [branch]) for n in ast.walk(part)
-        ):
-            if isinstance(each, ast.Call):
-                passed[side] |= _names((*each.args, *(named.value for named in each.keywords)))
-            elif isinstance(each, ast.BinOp):
-                computed[side] |= _names((each.left, each.right))
-            elif isinstance(each, ast.Attribute | ast.Subscript):
-                computed[side] |= _names([each.value])
-    return {
-        name for side in (0, 1) for name in passed[side] & computed[1 - side] - passed[1 - side]
-    }
+    """The names that both branches use, but do not hand to the same function."""
+    if not node.orelse:
+        return set()
+    first, second = (_takers(e if isinstance(e, list) else [e]) for e in (node.body, node.orelse))
+    return {name for name in first.keys() & second.keys() if first[name].isdisjoint(second[name])}
+
+
+def _takers(branch: Iterable[ast.AST]) -> dict[str, set[str]]:
+    """For each name that is used, the functions that it is passed to."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for each in (node for part in branch for node in ast.walk(part)):
+        if isinstance(each, ast.Name):
+            found.setdefault(each.id, set())
+        elif isinstance(each, ast.Call):
+            for name in _names((*each.args, *(named.value for named in each.keywords))):
+                found[name].add(dotted(each.func) or "")
+    return found
 
 
 def _names(nodes: Iterable[ast.expr]) -> set[str]:
@@ -135,8 +137,8 @@ def _is_none_test(node: ast.Compare) -> bool:
 
 def _assignments(node: ast.AST) -> list[tuple[str, ast.expr | None]]:
     """The value is None where it is not plain to see."""
-    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-        return [(node.targets[0].id, node.value)]
+    if isinstance(node, ast.Assign) and (names := _names(node.targets)):
+        return [(name, node.value) for name in names]
     if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
         is_division = isinstance(node.op, ast.Div)
         return [
@@ -149,6 +151,10 @@ def _assignments(node: ast.AST) -> list[tuple[str, ast.expr | None]]:
         case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
             pairs = zip(targets, values, strict=True)
             return [(each.id, value) for each, value in pairs if isinstance(each, ast.Name)]
+        case ast.NamedExpr(ast.Name(name), value) | ast.For(
+            ast.Name(name), ast.Constant() as value
+        ):
+            return [(name, value)]
         case ast.For(ast.Name(name), ast.List(values) | ast.Tuple(values)):
             return [(name, value) for value in values]
     stores = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.Name))
@@ -170,6 +176,10 @@ def _note(uses: Uses, name: ast.Name, parent: ast.AST) -> None:
             value is name
         ):
             uses.members.add("__iter__")
+        case ast.Assign([ast.Tuple() | ast.List()]):
+            uses.members.add("__iter__")
+        case ast.Compare(_, [ast.In() | ast.NotIn()], [container]) if container is name:
+            uses.members.add("__contains__")
         case ast.Call(func=callee) if callee is name:
             uses.members.add("__call__")
         case ast.Call(ast.Name("isinstance"), [first, classes]) if first is name:
