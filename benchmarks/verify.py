@@ -22,7 +22,7 @@ ignore_missing_imports = true
 def timed(command, root):
     began = time.perf_counter()
     run = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    if run.returncode > 1:
+    if run.returncode > 1 or not run.stdout:
         sys.exit(run.stderr or run.stdout)
     return run.stdout, time.perf_counter() - began
 

@@ -48,7 +48,7 @@ class Blame:
                 if suspect:
                     ranks[suspect] = min(rank, ranks.get(suspect, rank))
             for _, circle in itertools.groupby(sorted(ranks, key=ranks.__getitem__), ranks.get):
-                yield sorted(circle, key=_is_parameter)
+                yield sorted(circle, key=said.precedence)
             names = dict.fromkeys(_WORD.findall(f"{error.message} {module.source.data.decode()}"))
             named = [edit for name in names for edit in self._by_name.get(name, ())]
             yield from said.split(
@@ -159,15 +159,15 @@ class _Message:
             is_named |= own[int(self._position[1]) - 1 :][:1] == [edit.parameter]
         return _UNTOLD * (not self.tells(edit)) - (is_called and is_named)
 
+    def precedence(self, suspect: Suspect) -> tuple[bool, bool, int]:
+        """Among equals. A parameter would take along the results that follow from it."""
+        names = type_names(suspect[0])
+        return len(suspect) == 1, suspect[0].parameter is not None, -len(names & self.words)
+
     def split(self, edits: Iterable[Edit]) -> Iterator[list[Suspect]]:
-        suspects = sorted(((each,) for each in dict.fromkeys(edits)), key=_is_parameter)
+        suspects = sorted(((each,) for each in dict.fromkeys(edits)), key=self.precedence)
         yield [each for each in suspects if self.tells(each[0])]
         yield [*suspects]
-
-
-def _is_parameter(suspect: Suspect) -> bool:
-    """Results are tried first, because a parameter takes along the results that follow from it."""
-    return suspect[0].parameter is not None
 
 
 def type_names(edit: Edit) -> set[str]:

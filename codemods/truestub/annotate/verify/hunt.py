@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Generator, Iterator
 from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.verify.blame import Suspect
 
+_FEW = 5
 _FRESH_STARTS = 2
 _MOST_NARROWINGS = 12  # Enough for one cause among 2,000 suspects, or for three among a few.
 
@@ -56,6 +57,10 @@ class Hunt:
         for circle in self._circles():
             untried = (each for each in circle if each not in tried)
             fresh |= {s: None for s in untried if any(edit not in self._withdrawn for edit in s)}
+            if not tried and 1 < len(fresh) <= _FEW and self._errors == 1:
+                yield [next(iter(fresh))]  # Mostly right, and then there is nothing to narrow.
+                tried = {next(iter(fresh)): None}
+                fresh = {**dict.fromkeys([*fresh][1:]), **tried}
             if len(fresh) > (len(tried) if misses > 1 else 0):
                 yield [*fresh, *(tried if misses > 1 else kept)]
                 tried, fresh, misses = tried | fresh, {}, misses + 1
