@@ -21,7 +21,7 @@ find_python() {
 use_env() {
     local folder="$PWD/$1" stamp python
     shift
-    stamp="$PWD $* $(cat pyproject.toml CMakeLists.txt runtime/csrc/* | cksum)"
+    stamp="$PWD $* $(cat pyproject.toml CMakeLists.txt runtime/csrc/* benchmarks/*.txt | cksum)"
     if [[ "$(cat "$folder/stamp" 2>/dev/null)" != "$stamp" ]]; then
         echo "Setting up $folder"
         python="$(find_python)"
