@@ -247,7 +247,8 @@ def _documented(function: Function, name: str) -> str | None:
     scopes = (function, function.owner) if function.name == "__init__" else (function,)
     text = "\n".join(ast.get_docstring(each.node) or "" for each in scopes if each)
     # Without NumPy's space before the colon, only a choice of types can be told from prose.
-    choice = r"(?:bool|int|float|str)\w*,? or \w+"
+    kind = r"(?:bool|int|float|str)(?:ean|eger|ing)?"
+    choice = rf"{kind}(?:,? or \w+|, {kind}\b)"
     forms = rf"{name} \((.*?)\):|{name} : (.*)|:type {name}:(.*)|{name}: ({choice})"
     found = re.search(rf"(?m)^\s*(?:{forms})", text)
     if not found:
