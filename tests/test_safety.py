@@ -175,7 +175,9 @@ def test_a_full_disk_leaves_the_file_whole(project, engine):
 def test_an_interrupt_leaves_every_file_whole(project, number):
     padding = "x = [1, 2, 3]\n" * 300
     paths = [project.write(f"m{n:03}.py", padding + BARE) for n in range(300)]
-    with subprocess.Popen(project.command(), cwd=project.root, stderr=subprocess.PIPE) as process:
+    # A shell starts a background job with SIGINT ignored, and the command would inherit that.
+    options = {"cwd": project.root, "preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
+    with subprocess.Popen(project.command(), stderr=subprocess.PIPE, **options) as process:
         while "->" not in paths[0].read_text() and process.poll() is None:
             time.sleep(0.001)
         process.send_signal(number)
