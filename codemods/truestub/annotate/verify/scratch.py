@@ -19,7 +19,7 @@ class Scratch:
     """Source and settings are copied, because pyright follows a link back to the original.
 
     Other files, and folders with no source, are only linked. So is what lies
-    beside and above the project, since its settings may name `../shared`.
+    beside and above the project, since its settings may name folders there.
     """
 
     def __init__(self, top: Path, folder: Path, sources: Iterable[Path]) -> None:
