@@ -52,7 +52,7 @@ def plan_project(
             if settings.verify:  # Before the work, so that a missing checker is found at once.
                 from truestub.annotate.verify.trials import Trials
 
-                trials = Trials(stack, project, settings, survey)
+                trials = Trials(stack, project, settings, survey, environment.site_packages)
             # A second core would idle while this one parses.
             surveys = [survey] if worthwhile_jobs(jobs, size) > 1 else []
             with mapped(attrgetter("inheritance"), surveys, workers=1) as surveyed:

@@ -1,4 +1,4 @@
-"""The order of a run: stubs, type comments and decorators, then parameters and results by turns.
+"""The order of a run: type comments, stubs and decorators, then parameters and results by turns.
 
 Each stage reads the annotations of those before it as if an author had written them. All edits are
 kept against the original files, so that any of them can still be withdrawn.

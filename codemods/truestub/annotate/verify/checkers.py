@@ -20,7 +20,7 @@ from typing import ClassVar, NamedTuple
 from truestub.annotate.targets import Project
 from truestub.annotate.verify.scratch import Scratch
 from truestub.config import Settings, lookup, read_toml
-from truestub.environment import find_environment, find_interpreter
+from truestub.environment import find_interpreter
 from truestub.errors import FatalError
 from truestub.output import shown
 
@@ -225,10 +225,12 @@ class Pyright(Checker):
                 yield Complaint(Path(each["file"]), line, each.get("rule", "error"), message)
 
 
-def set_up(project: Project, settings: Settings, scratch: Scratch) -> list[Checker]:
+def set_up(
+    project: Project, settings: Settings, sites: Sequence[Path], scratch: Scratch
+) -> list[Checker]:
     """One of each kind for every folder whose settings govern a path that was given."""
     python = find_interpreter(settings.python, project.start, project.root)
-    variables = _search_paths(python, scratch)
+    variables = _search_paths(sites, scratch)
     found: list[Checker] = []
     for kind in (each for each in (Mypy, Pyright) if each.name in settings.verify):
         given = defaultdict(list)
@@ -256,12 +258,11 @@ def _widened(path: Path, root: Path) -> Path:
     return path
 
 
-def _search_paths(python: str, scratch: Scratch) -> dict[str, str]:
+def _search_paths(sites: Sequence[Path], scratch: Scratch) -> dict[str, str]:
     """An editable install, or a variable, would lead the checker back to the unchanged files."""
     found = {
         name: scratch.redirected(os.environ.get(name, "")) for name in ("MYPYPATH", "PYTHONPATH")
     }
-    sites = find_environment(python, scratch.top, scratch.top).site_packages
     inside = (each for each in sites if each.is_relative_to(scratch.top))
     linked = [str(scratch.place(each)) for each in inside if not each.name.endswith("-packages")]
     found["PYTHONPATH"] = os.pathsep.join(filter(None, (found["PYTHONPATH"], *linked)))

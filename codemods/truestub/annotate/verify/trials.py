@@ -33,11 +33,16 @@ class Trials:
     """The run on the unchanged project starts at once, and goes on while the edits are planned."""
 
     def __init__(
-        self, stack: contextlib.ExitStack, project: Project, settings: Settings, survey: Survey
+        self,
+        stack: contextlib.ExitStack,
+        project: Project,
+        settings: Settings,
+        survey: Survey,
+        sites: Sequence[Path],
     ) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-")))
         self._scratch = Scratch(project.root, folder.resolve(), survey.texts)
-        self.checkers = set_up(project, settings, self._scratch)
+        self.checkers = set_up(project, settings, sites, self._scratch)
         for checker in self.checkers:
             stack.callback(checker.stop)
             checker.start()
