@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from truestub.index.lazy import parse_lazily
-from truestub.source import Source
+from truestub.project.source import Source
 from witness import conforms
 
 VALUES = ["1", "'s'", "None", "2.5", "(1, 's')", "[b'b']", "v", "v", "[v]", "(v or 0)"]

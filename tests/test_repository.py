@@ -4,9 +4,8 @@ import ast
 import re
 from pathlib import Path
 
-from truestub.annotate.outcomes import EDIT_CODES, SKIP_CODES
-from truestub.check.findings import FINDING_CODES
-from truestub.config import KEYS
+from truestub.model.codes import EDIT_CODES, FINDING_CODES, SKIP_CODES
+from truestub.project.settings import KEYS
 
 ROOT = Path(__file__).parent.parent
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from truestub.annotate.rewrite.proof import prove
-from truestub.errors import InputError
-from truestub.source import MAX_BYTES, Source
-from truestub.writing import replace_file
+from truestub.emit.proof import prove
+from truestub.project.errors import InputError
+from truestub.project.source import MAX_BYTES, Source
+from truestub.project.writing import replace_file
 
 BARE = "def one():\n    return 1\n"
 TYPED = "def one() -> int:\n    return 1\n"
@@ -139,7 +139,7 @@ def test_a_read_only_file_is_refused():
         path.chmod(0o444)
         program = f"""
 import os, pathlib
-from truestub.writing import replace_file
+from truestub.project.writing import replace_file
 if os.getuid() == 0:  # Nothing is read-only to root.
     os.setuid(65534)
 replace_file(pathlib.Path({str(path)!r}), {BARE.encode()!r}, b"new")

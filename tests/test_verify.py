@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from truestub.annotate.verify.hunt import Hunt
+from truestub.annotate.verify.bisection import Bisection
 
 both = pytest.mark.parametrize("checker", ["mypy", "pyright"])
 SETTINGS = """
@@ -191,23 +191,23 @@ def test_settings_above_the_project_a_folder_beside_it_and_an_editable_install(
     )
 
 
-def test_a_hunt_ends_soon_and_with_the_guilty():
+def test_a_bisection_ends_soon_and_with_the_causes():
     """An error stays while any one of its causes does, wherever they stand among the suspects."""
     for seed in range(300):
-        hunt_at_random(Random(seed))
+        bisect_at_random(Random(seed))
 
 
-def hunt_at_random(random):
+def bisect_at_random(random):
     edits = list(range(random.randint(1, random.choice((5, 200)))))
     guilty = set(random.sample(edits, min(len(edits), random.choice((1, 1, 2, 3, 30)))))
     cuts = sorted(random.choices(edits, k=random.randint(0, 6)))
     circles = [[(each,) for each in edits[:cut]] for cut in (*cuts, len(edits))]
     withdrawn, rounds = set(), 0
-    hunt = Hunt(lambda: iter(circles), 1, withdrawn, convicted=())
-    while rounds == 0 or not hunt.is_over:
-        hunt.learn(guilty <= withdrawn)
+    bisection = Bisection(lambda: iter(circles), 1, withdrawn, confirmed=())
+    while rounds == 0 or not bisection.is_over:
+        bisection.learn(guilty <= withdrawn)
         withdrawn.clear()
-        withdrawn.update(edit for [edit] in hunt.suspects)
+        withdrawn.update(edit for [edit] in bisection.suspects)
         rounds += 1
     assert withdrawn == guilty if len(guilty) == 1 or len(edits) <= 5 else withdrawn >= guilty
     assert rounds <= 20

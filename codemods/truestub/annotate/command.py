@@ -11,21 +11,21 @@ from truestub.annotate.drafts import Draft
 from truestub.annotate.outcomes import Results
 from truestub.annotate.plans import FilePlan
 from truestub.annotate.stages import Stages
-from truestub.annotate.targets import Project
-from truestub.config import OLDEST_TARGET, Settings, Version
-from truestub.conventions import Conventions
-from truestub.discovery import python_files
-from truestub.environment import find_environment
-from truestub.errors import Failure, FatalError, InputError, too_deep
 from truestub.index.layout import Layout
 from truestub.index.resolve import Index
 from truestub.index.survey import Survey
 from truestub.index.syntax import Target
-from truestub.output import unified_diff
-from truestub.progress import Progress
-from truestub.source import Source
-from truestub.workers import default_jobs, mapped, worthwhile_jobs
-from truestub.writing import replace_file
+from truestub.project.conventions import Conventions
+from truestub.project.discovery import python_files
+from truestub.project.environment import find_environment
+from truestub.project.errors import Failure, FatalError, InputError, too_deep
+from truestub.project.output import unified_diff
+from truestub.project.progress import Progress
+from truestub.project.settings import OLDEST_TARGET, Settings, Version
+from truestub.project.source import Source
+from truestub.project.targets import Project
+from truestub.project.workers import default_jobs, mapped, worthwhile_jobs
+from truestub.project.writing import replace_file
 
 
 def plan_project(

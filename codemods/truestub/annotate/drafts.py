@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from truestub.annotate.guards.future import FutureImport
-from truestub.annotate.guards.readers import Readers
+from truestub.annotate.guards.introspection import Introspection
 from truestub.annotate.guards.torchscript import TorchScript
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.overrides import Relatives
@@ -15,12 +15,12 @@ from truestub.annotate.infer.solver import Solver
 from truestub.annotate.infer.tidy import Tidy
 from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.plans import FilePlan
-from truestub.annotate.spell.speller import Speller
-from truestub.config import OLDEST_TARGET, Settings
+from truestub.emit.speller import Speller
 from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Index
 from truestub.index.scopes import Module
+from truestub.project.settings import OLDEST_TARGET, Settings
 
 
 class Draft:
@@ -33,7 +33,7 @@ class Draft:
         self.tidy = Tidy(self.hierarchy)
         self.traits = TraitReader(self.hierarchy)
         self.relatives = Relatives(self.hierarchy, self.traits)
-        self.readers = cache(partial(Readers, self.hierarchy))
+        self.readers = cache(partial(Introspection, self.hierarchy))
         self.torchscript = torchscript or TorchScript(self.hierarchy)
         self._future = FutureImport(index.survey, self.torchscript)
         self.plans: dict[Module, FilePlan] = {}

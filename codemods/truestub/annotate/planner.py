@@ -10,15 +10,15 @@ from truestub.annotate.guards.clearance import Clearance, clear
 from truestub.annotate.guards.comments import comment_objects
 from truestub.annotate.guards.torchscript import is_scriptable
 from truestub.annotate.infer.solver import Solver, Verdict
-from truestub.annotate.outcomes import Reason
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
-from truestub.annotate.rewrite.files import Edit
-from truestub.annotate.spell.speller import Speller, Spelling
+from truestub.emit.edits import Edit
+from truestub.emit.speller import Speller, Spelling
 from truestub.index.scopes import Function, Module
-from truestub.index.types import Type, Unknown, first_unknown
-from truestub.progress import Progress
-from truestub.source import Splice
-from truestub.workers import mapped
+from truestub.model.codes import Reason
+from truestub.model.types import Type, Unknown, first_unknown
+from truestub.project.progress import Progress
+from truestub.project.source import Splice
+from truestub.project.workers import mapped
 
 
 class Planner:

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 
-from truestub.annotate.outcomes import Outcome, Reason
-from truestub.annotate.rewrite.files import Edit, FileEdits
-from truestub.config import Settings
+from truestub.annotate.outcomes import Outcome
+from truestub.emit.edits import Edit, FileEdits
 from truestub.index.scopes import Function, Module
+from truestub.model.codes import Reason
+from truestub.project.settings import Settings
 
 Slot = tuple[Function, str | None]  # A parameter, or with None the result.
 

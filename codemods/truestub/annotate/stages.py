@@ -16,10 +16,10 @@ from truestub.annotate.drafts import Draft
 from truestub.annotate.planner import Planner
 from truestub.annotate.plans import FilePlan
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
-from truestub.config import Settings
-from truestub.errors import Failure, InputError, too_deep
 from truestub.index.scopes import Module
-from truestub.progress import Progress
+from truestub.project.errors import Failure, InputError, too_deep
+from truestub.project.progress import Progress
+from truestub.project.settings import Settings
 
 Stage = Callable[[Draft, Module], None]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truestub.check.findings import Finding, Site
-from truestub.errors import FatalError, InputError
-from truestub.output import shown
-from truestub.source import read_bytes
-from truestub.writing import create_file, replace_file
+from truestub.project.errors import FatalError, InputError
+from truestub.project.output import shown
+from truestub.project.source import read_bytes
+from truestub.project.writing import create_file, replace_file
 
 VERSION = 1
 

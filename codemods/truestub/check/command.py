@@ -15,14 +15,14 @@ from truestub.check.package import Outcome, PackageCheck
 from truestub.check.stubs.layout import StubLayout
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
-from truestub.config import Settings
-from truestub.discovery import project_root
-from truestub.environment import find_interpreter
-from truestub.errors import Failure, FatalError, InputError
 from truestub.index.scopes import Module
-from truestub.output import shown, unified_diff
-from truestub.progress import Progress
-from truestub.writing import replace_file
+from truestub.project.discovery import project_root
+from truestub.project.environment import find_interpreter
+from truestub.project.errors import Failure, FatalError, InputError
+from truestub.project.output import shown, unified_diff
+from truestub.project.progress import Progress
+from truestub.project.settings import Settings
+from truestub.project.writing import replace_file
 
 # A round adds classes, then their bases, then members, and as much again for nested classes.
 _MAX_ROUNDS = 12

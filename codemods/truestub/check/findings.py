@@ -9,17 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from truestub.check.corrections import Correction
 
-FINDING_CODES = (
-    *("wrong-base", "missing-base", "invented-base", "false-enum", "inherited-class"),
-    *("not-at-runtime", "missing-from-stub", "all-mismatch", "no-stub", "wrong-value"),
-    *("wrong-kind", "read-only", "missing-setter", "async-mismatch", "no-constructor"),
-    *("parameter-name", "parameter-order", "parameter-kind", "parameter-optional"),
-    *("missing-parameter", "extra-parameter", "default-value"),
-    *("extra-overload", "missing-overload"),
-    *("parameter-type", "return-type", "attribute-type"),
-    "stale-baseline",
-)
-
 
 @dataclass(frozen=True)
 class Site:

@@ -18,9 +18,6 @@ from truestub.check.stubs.declarations import exported, site_of
 from truestub.check.stubs.layout import StubLayout
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
-from truestub.config import Settings
-from truestub.environment import Environment
-from truestub.errors import Failure, InputError, too_deep
 from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Location, Origin
@@ -28,7 +25,10 @@ from truestub.index.resolve import Index
 from truestub.index.scopes import Module
 from truestub.index.survey import Survey
 from truestub.index.syntax import Target
-from truestub.progress import Progress
+from truestub.project.environment import Environment
+from truestub.project.errors import Failure, InputError, too_deep
+from truestub.project.progress import Progress
+from truestub.project.settings import Settings
 
 _NOT_API = {"tests", "conftest", "__main__"}
 

@@ -8,7 +8,7 @@ from truestub.index.layout import Origin
 from truestub.index.resolve import Index, Symbol, Variable, full_name
 from truestub.index.scopes import Class, Function, Kind, Module, Scope, enclosing
 from truestub.index.syntax import dotted, is_constant, subscript_items
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     NONE,

@@ -13,7 +13,7 @@ from truestub.index.layout import Origin
 from truestub.index.resolve import Missing, Symbol, Variable, full_name
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.syntax import subscript_items, type_parameters
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     NONE,
@@ -34,7 +34,7 @@ from truestub.index.types import (
     union,
     walk,
 )
-from truestub.source import occurrences
+from truestub.project.source import occurrences
 
 _AFTER_TARGET = re.compile(rb"[ \t]*(?:=(?!=)|[:,])")
 _PROMOTIONS = {"float": ("int", "bool"), "complex": ("float", "int", "bool")}
@@ -124,27 +124,27 @@ class Hierarchy:
         survey = self.index.survey
         word = name.encode()
         mentions: dict[Path, bool] = {}
-        for heir in survey.descendants(cls.name):
-            if heir.path not in mentions:
-                mentions[heir.path] = _may_bind(survey.texts[heir.path], word)
+        for subclass in survey.descendants(cls.name):
+            if subclass.path not in mentions:
+                mentions[subclass.path] = _may_bind(survey.texts[subclass.path], word)
             # A class with several bases can take the name from a mixin in another file.
-            if not mentions[heir.path] and not heir.has_several_bases:
+            if not mentions[subclass.path] and not subclass.has_several_bases:
                 continue
-            module = self.index.load_file(heir.path)
+            module = self.index.load_file(subclass.path)
             if isinstance(module, Module):
-                candidates = self._classes_named(module, heir.name)
+                candidates = self._classes_named(module, subclass.name)
                 found += (
                     each for each in candidates if each is not cls and self._may_derive(each, cls)
                 )
-            elif mentions[heir.path]:
-                unreadable.append(heir.path)
+            elif mentions[subclass.path]:
+                unreadable.append(subclass.path)
         return list(dict.fromkeys(found)), unreadable
 
-    def _may_derive(self, heir: Class, cls: Class) -> bool:
+    def _may_derive(self, subclass: Class, cls: Class) -> bool:
         """A computed base, such as `with_metaclass(Meta, Base)`, may be the class that it names."""
-        if self.is_subclass(heir, cls):
+        if self.is_subclass(subclass, cls):
             return True
-        computed = (each for each in self.mro(heir) if self.header(each).has_unknown_base)
+        computed = (each for each in self.mro(subclass) if self.header(each).has_unknown_base)
         return any(
             not isinstance(self.index.resolve(each.parent, base), Class | Missing)
             for each in computed

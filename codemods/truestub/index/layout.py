@@ -12,10 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from truestub.config import Version
-from truestub.discovery import is_project
-from truestub.environment import Environment
 from truestub.index.survey import Survey
+from truestub.project.discovery import is_project
+from truestub.project.environment import Environment
+from truestub.project.settings import Version
 
 
 class Origin(enum.Enum):

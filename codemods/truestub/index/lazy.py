@@ -11,9 +11,9 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from truestub.errors import InputError
 from truestub.index.syntax import FunctionNode, statements
-from truestub.source import Source, last_line
+from truestub.project.errors import InputError
+from truestub.project.source import Source, last_line
 
 _DEF = re.compile(rb"\n((?: {4})?)(?:async )?def ")
 _HEADER_END = re.compile(rb":[ \t]*(?:#[^\n]*)?\n")

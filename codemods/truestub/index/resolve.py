@@ -7,7 +7,6 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from truestub.errors import FatalError, InputError
 from truestub.index.layout import Layout, Location, Origin
 from truestub.index.lazy import parse_lazily
 from truestub.index.scopes import (
@@ -22,7 +21,8 @@ from truestub.index.scopes import (
 )
 from truestub.index.survey import Survey
 from truestub.index.syntax import Target, dotted
-from truestub.source import Source
+from truestub.project.errors import FatalError, InputError
+from truestub.project.source import Source
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from truestub.index.syntax import (
     static_test,
     type_parameters,
 )
-from truestub.source import Source, last_line
+from truestub.project.source import Source, last_line
 
 NodeT = TypeVar("NodeT", ast.Module, ast.ClassDef, FunctionNode, covariant=True)
 

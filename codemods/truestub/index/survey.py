@@ -14,8 +14,8 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from truestub.errors import InputError
-from truestub.source import occurrences, read_bytes
+from truestub.project.errors import InputError
+from truestub.project.source import occurrences, read_bytes
 
 _WORD = rb"[\w\x80-\xff]+"
 _WORDS = re.compile(_WORD)
@@ -31,7 +31,7 @@ _TARGET = re.compile(rb"[ \t]*(_*[A-Za-z]\w*)(?:: *[\w.]+)? ?")
 _STAR = re.compile(rb"import[ \t]*\*")
 
 
-class Heir(NamedTuple):
+class Subclass(NamedTuple):
     """A class statement that names some class among its bases."""
 
     path: Path
@@ -45,7 +45,7 @@ class Survey:
         for path in paths:
             with contextlib.suppress(InputError):
                 self.texts[path] = read_bytes(path)
-        self._descendants: dict[str, list[Heir]] = {}
+        self._descendants: dict[str, list[Subclass]] = {}
 
     def files_with(self, text: bytes) -> Iterator[Path]:
         return (path for path, content in self.texts.items() if text in content)
@@ -75,25 +75,27 @@ class Survey:
                 found[path] = b"\n".join(text[max(0, end - 200) : end] for end in ends)
         return found
 
-    def descendants(self, name: str) -> list[Heir]:
+    def descendants(self, name: str) -> list[Subclass]:
         """The classes that may derive, at any distance, from a class of this name."""
         if name not in self._descendants:
-            heirs, aliases = self.inheritance
-            found: dict[Heir, None] = {}
+            subclasses, aliases = self.inheritance
+            found: dict[Subclass, None] = {}
             names = [name.encode()]
             seen = set(names)
             for base in names:
-                found.update(dict.fromkeys(heirs.get(base, ())))
-                more = {heir.name for heir in heirs.get(base, ())} | aliases.get(base, set())
+                found.update(dict.fromkeys(subclasses.get(base, ())))
+                more = {subclass.name for subclass in subclasses.get(base, ())} | aliases.get(
+                    base, set()
+                )
                 names += sorted(more - seen)
                 seen |= more
             self._descendants[name] = list(found)
         return self._descendants[name]
 
     @cached_property
-    def inheritance(self) -> tuple[dict[bytes, list[Heir]], dict[bytes, set[bytes]]]:
-        """The heirs of each class name, and its aliases."""
-        heirs: dict[bytes, list[Heir]] = defaultdict(list)
+    def inheritance(self) -> tuple[dict[bytes, list[Subclass]], dict[bytes, set[bytes]]]:
+        """The subclasses of each class name, and its aliases."""
+        subclasses: dict[bytes, list[Subclass]] = defaultdict(list)
         for path, text in self.texts.items():
             assigned = cache(partial(_assigned_words, text))
             for found in _CLASS.finditer(text):
@@ -101,16 +103,16 @@ class Survey:
                 if lead and not lead.endswith((b"\n", b"\r", codecs.BOM_UTF8)):
                     continue  # Prose, whose words would tie unrelated classes together.
                 name, bases = found[1], _SUBSCRIPT.sub(b"", _COMMENT.sub(b"", found[2]))
-                heir = Heir(path, name, b"," in bases.rstrip(b", \t\r\n"))
+                subclass = Subclass(path, name, b"," in bases.rstrip(b", \t\r\n"))
                 for base in _WORDS.findall(bases):
                     for original in (base, *assigned(base)):
-                        heirs[original].append(heir)
+                        subclasses[original].append(subclass)
         aliases: dict[bytes, set[bytes]] = defaultdict(set)
         for text in self.texts.values():
             for original, alias in _renamings(text):
-                if alias in heirs:
+                if alias in subclasses:
                     aliases[original].add(alias)
-        return heirs, aliases
+        return subclasses, aliases
 
 
 def words(text: bytes) -> set[bytes]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from truestub.annotate.guards.readers import Readers
+from truestub.annotate.guards.introspection import Introspection
 from truestub.annotate.guards.torchscript import TorchScript
-from truestub.annotate.outcomes import Reason
 from truestub.index.scopes import Function
+from truestub.model.codes import Reason
 
 
 class Clearance(NamedTuple):
@@ -16,16 +16,18 @@ class Clearance(NamedTuple):
     may_be_scripted: bool = False
 
 
-def clear(readers: Mapping[Function, Readers], script: TorchScript) -> list[Clearance]:
-    objections = {each: _objection(each, readers[each], script) for each in readers}
+def clear(introspection: Mapping[Function, Introspection], script: TorchScript) -> list[Clearance]:
+    objections = {each: _objection(each, introspection[each], script) for each in introspection}
     return [Clearance(reason, script.has_reached(each)) for each, reason in objections.items()]
 
 
-def _objection(function: Function, readers: Readers, script: TorchScript) -> Reason | None:
+def _objection(
+    function: Function, introspection: Introspection, script: TorchScript
+) -> Reason | None:
     try:
         if script.compiles(function):
             return Reason("torchscript", "TorchScript compiles its annotations")
         script.search_callers(function)
-        return readers.objects(function)
+        return introspection.objects(function)
     except RecursionError:
         return Reason("too-complex", "the code around it nests too deeply to follow")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from truestub.annotate.outcomes import Reason
-from truestub.editing.header import find_header
+from truestub.emit.header import find_header
 from truestub.index.scopes import Function, Module
+from truestub.model.codes import Reason
 
 _RULES = rb"noqa:[\w\s,]*\bANN(?:%s\d{0,2})?\b"  # ANN2xx is for results, ANN0xx for parameters.
 _OPT_OUT = rb"(?im)#\s*(?:truestub:\s*skip\b|%s|noqa(?![:\w])|type:\s*ignore\[[^\]]*no-untyped-def)"

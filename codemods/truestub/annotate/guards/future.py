@@ -6,12 +6,12 @@ import ast
 import re
 from functools import cached_property
 
-from truestub.annotate.guards.readers import Readers
+from truestub.annotate.guards.introspection import Introspection
 from truestub.annotate.guards.torchscript import TorchScript
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.survey import Survey, words
 from truestub.index.syntax import is_docstring, parameters, statements
-from truestub.source import last_line
+from truestub.project.source import last_line
 
 _INTROSPECTS = re.compile(rb"__annotations__|get_type_hints|get_annotations|signature\(|\bjit\b")
 
@@ -23,7 +23,7 @@ class FutureImport:
         self._survey = survey
         self._torchscript = torchscript
 
-    def is_safe(self, module: Module, readers: Readers) -> bool:
+    def is_safe(self, module: Module, introspection: Introspection) -> bool:
         first, *rest = module.node.body
         if rest and is_docstring(first) and rest[0].lineno == last_line(first):
             return False  # `"doc"; import os` leaves it no line to go on.
@@ -40,7 +40,7 @@ class FutureImport:
                     return False
             else:
                 self._torchscript.search_callers(scope)
-                if readers.objects(scope) or self._torchscript.has_reached(scope):
+                if introspection.objects(scope) or self._torchscript.has_reached(scope):
                     return False
         return True
 

@@ -14,7 +14,7 @@ from truestub.index.resolve import Symbol, definitions
 from truestub.index.scopes import Class, Function, Module, Scope, enclosing
 from truestub.index.survey import words
 from truestub.index.syntax import dotted, own_nodes
-from truestub.index.types import NONE, FixedTuple, Instance, Type, Union, is_instance_of, walk
+from truestub.model.types import NONE, FixedTuple, Instance, Type, Union, is_instance_of, walk
 
 _COMPILER = re.compile(
     r"torch\.(jit|_jit_internal)\.(.*\.)?_?"

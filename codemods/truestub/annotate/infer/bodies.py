@@ -10,7 +10,7 @@ from truestub.annotate.infer.judge import TypedJudge
 from truestub.annotate.infer.tidy import definite
 from truestub.index.scopes import Function
 from truestub.index.syntax import statements
-from truestub.index.types import (
+from truestub.model.types import (
     NEVER,
     NONE,
     Recursive,

@@ -11,7 +11,7 @@ from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Class, Function, Scope
 from truestub.index.syntax import dotted, parameters
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     ClassOf,

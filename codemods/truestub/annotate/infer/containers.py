@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from truestub.annotate.infer.writes import Slot
 from truestub.index.scopes import Binding, Class, Function, Scope, enclosing
 from truestub.index.syntax import Comprehension, FunctionNode, dotted
-from truestub.index.types import (
+from truestub.model.types import (
     NEVER,
     Instance,
     Type,
@@ -20,7 +20,7 @@ from truestub.index.types import (
     union,
     walk,
 )
-from truestub.source import occurrences
+from truestub.project.source import occurrences
 
 if TYPE_CHECKING:
     from truestub.annotate.infer.expressions import Evaluator

@@ -14,7 +14,7 @@ from truestub.annotate.infer.traits import TraitReader
 from truestub.annotate.infer.variables import Variables
 from truestub.index.scopes import Binding, Function, Kind, Scope
 from truestub.index.syntax import Comprehension
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     NONE,

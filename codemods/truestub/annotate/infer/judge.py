@@ -12,7 +12,7 @@ from truestub.annotate.infer.oracle import PENDING
 from truestub.index.resolve import full_name
 from truestub.index.scopes import Class, Function
 from truestub.index.syntax import dotted, own_nodes, statements
-from truestub.index.types import (
+from truestub.model.types import (
     NEVER,
     NONE,
     Instance,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from truestub.index.annotations import Annotations
-from truestub.index.types import Type, alternatives, is_instance_of
+from truestub.model.types import Type, alternatives, is_instance_of
 
 _NUMBERS = ("bool", "int", "float")
 

@@ -6,7 +6,7 @@ import ast
 from typing import Protocol
 
 from truestub.index.scopes import Scope
-from truestub.index.types import Type, Unknown
+from truestub.model.types import Type, Unknown
 
 PENDING = Unknown("the type checker has not answered yet")
 

@@ -18,7 +18,7 @@ from truestub.index.syntax import (
     position,
     statements,
 )
-from truestub.source import occurrences
+from truestub.project.source import occurrences
 
 _STRAIGHT = (ast.Expr, ast.Assign, ast.AugAssign)
 _CLASS_TESTS = {"isinstance", "issubclass", "callable", "type"}

@@ -15,7 +15,7 @@ from truestub.annotate.infer.traits import TraitReader
 from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable
 from truestub.index.scopes import Class, Function
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     NONE,

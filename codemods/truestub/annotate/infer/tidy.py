@@ -10,7 +10,7 @@ from truestub.index.layout import Origin
 from truestub.index.resolve import Variable, absolute_module
 from truestub.index.scopes import Class, Function, Module, enclosing
 from truestub.index.syntax import parameters
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     NONE,

@@ -17,7 +17,7 @@ from truestub.annotate.infer.writes import Slot, Slots
 from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
 from truestub.index.syntax import default_of, dotted, is_constant
-from truestub.index.types import (
+from truestub.model.types import (
     NEVER,
     NONE,
     NOT_IMPLEMENTED,

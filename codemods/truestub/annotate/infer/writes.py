@@ -12,7 +12,7 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, enclosing
 from truestub.index.syntax import dotted
-from truestub.source import Source
+from truestub.project.source import Source
 
 _SETS_ANY = re.compile(rb"setattr_*\(self, *\w|(?:self\.__dict__|vars\(self\))\.update\(")
 # What can follow the target of an assignment, a loop or a `with`.

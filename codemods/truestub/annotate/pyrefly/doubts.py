@@ -14,7 +14,7 @@ from truestub.annotate.infer.expressions import Evaluator
 from truestub.index.resolve import definitions, full_name
 from truestub.index.scopes import Binding, Class, Function, Scope
 from truestub.index.syntax import Comprehension, dotted, own_nodes
-from truestub.index.types import ANY, ClassOf, TypeVariable, alternatives, first_unknown, walk
+from truestub.model.types import ANY, ClassOf, TypeVariable, alternatives, first_unknown, walk
 
 _PLATFORM_WORDS = (b"platform", b"version_info", b"os.name", b"TYPE_CHECKING")
 

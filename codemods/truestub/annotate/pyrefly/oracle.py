@@ -13,16 +13,16 @@ from pathlib import Path
 
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.oracle import PENDING
-from truestub.annotate.pyrefly.display import parse_display
 from truestub.annotate.pyrefly.doubts import doubtful_inputs, platform_tests
-from truestub.annotate.pyrefly.process import find_executable, reveal
-from truestub.annotate.pyrefly.scratch import Mirror, probed_text
+from truestub.annotate.pyrefly.probes import Mirror, probed_text
 from truestub.annotate.pyrefly.staleness import Staleness
+from truestub.checkers.pyrefly import find_executable, reveal
+from truestub.checkers.pyrefly_types import parse_display
 from truestub.index.annotations import Annotations
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function, Module, Scope
-from truestub.index.types import NEVER, Type, Unknown, first_unknown, union
-from truestub.source import Splice
+from truestub.model.types import NEVER, Type, Unknown, first_unknown, union
+from truestub.project.source import Splice
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from truestub.annotate.infer.solver import FIXED_BY_CONVENTION
 from truestub.annotate.pyrefly.doubts import sources
 from truestub.index.scopes import Function, Module, enclosing
 from truestub.index.survey import words
-from truestub.index.types import NEVER, Type
+from truestub.model.types import NEVER, Type
 
 # An attribute or a global that is set: the targets, and the value with any indented continuation.
 _SETS = re.compile(rb"\n(\w[\w, ]*|[ \t]+\w+\.[\w., ]+)=(?!=)([^\n]*(?:(?<=[(\[{,])\n[^\n]*)*)")

@@ -6,9 +6,9 @@ import ast
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.clearance import clear
-from truestub.annotate.outcomes import Reason
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
+from truestub.model.codes import Reason
 
 
 def objection(draft: Draft, function: Function) -> Reason | None:

@@ -9,19 +9,19 @@ from functools import partial
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import has_type_comment, opts_out
-from truestub.annotate.outcomes import Reason
-from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection, own_parameters
-from truestub.annotate.spell.copying import Meaning, copied
-from truestub.annotate.spell.forms import SINCE
-from truestub.annotate.spell.names import Reference, UnnameableError
-from truestub.annotate.spell.speller import Sketch
-from truestub.annotate.spell.stdlib import CHECKER_BUILTINS, exists_everywhere
-from truestub.editing.header import find_header
+from truestub.emit.copying import Meaning, copied
+from truestub.emit.edits import Edit
+from truestub.emit.forms import SINCE
+from truestub.emit.header import find_header
+from truestub.emit.names import Reference, UnnameableError
+from truestub.emit.speller import Sketch
+from truestub.emit.stdlib import CHECKER_BUILTINS, exists_everywhere
 from truestub.index.scopes import Class, Function, Module, visible_scopes
 from truestub.index.syntax import is_constant, parameters
-from truestub.output import count
-from truestub.source import Splice
+from truestub.model.codes import Reason
+from truestub.project.output import count
+from truestub.project.source import Splice
 
 _COMMENT = re.compile(rb"[ \t]*(#[ \t]*type:(?![ \t]*ignore)([^#\r\n]*))(#?)")
 _CONVERTED = Reason("from-comment", "its type comment says so")

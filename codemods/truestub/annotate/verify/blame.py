@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from truestub.annotate.infer.expressions import Evaluator
-from truestub.annotate.rewrite.files import Edit
-from truestub.annotate.verify.checkers import Complaint
 from truestub.annotate.verify.inputs import Input, Inputs, Role
 from truestub.annotate.verify.lines import is_in_header
+from truestub.checkers.verifiers import Complaint
+from truestub.emit.edits import Edit
 from truestub.index.scopes import Function, Module, Scope, enclosing
 from truestub.index.syntax import FunctionNode, blocks, parameters, statements
-from truestub.source import last_line
+from truestub.project.source import last_line
 
 Suspect = tuple[Edit, ...]  # Several, if it takes them all to leave a function unchecked.
 _Ranked = Iterator[tuple[int, Suspect]]

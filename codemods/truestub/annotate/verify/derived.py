@@ -14,11 +14,11 @@ from functools import cached_property
 from truestub.annotate.infer.expressions import Evaluator
 from truestub.annotate.infer.overrides import Relatives
 from truestub.annotate.plans import FilePlan
-from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.parameters.callers import bind, target_of
 from truestub.annotate.signatures.parameters.uses import uses_in
 from truestub.annotate.verify.blame import type_names
 from truestub.annotate.verify.inputs import Inputs, Role, results_of
+from truestub.emit.edits import Edit
 from truestub.index.scopes import Function
 from truestub.index.syntax import own_nodes
 

@@ -14,7 +14,7 @@ from truestub.annotate.pyrefly.doubts import sources
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Binding, Class, Function, Kind, Scope
 from truestub.index.syntax import dotted, own_nodes
-from truestub.index.types import ClassOf
+from truestub.model.types import ClassOf
 
 _FARTHEST = 6
 # What these give depends on the types of their arguments.

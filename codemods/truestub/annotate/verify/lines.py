@@ -6,9 +6,9 @@ import bisect
 import re
 from collections.abc import Callable, Sequence
 
-from truestub.editing.header import find_header
+from truestub.emit.header import find_header
 from truestub.index.scopes import Function, Module
-from truestub.source import Splice
+from truestub.project.source import Splice
 
 _NEWLINE = re.compile(rb"\r\n|\r|\n")
 

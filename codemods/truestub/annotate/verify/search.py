@@ -1,6 +1,6 @@
 """Withdraw edits until no error is new.
 
-All new errors are hunted at once, each through its own suspects, so a few rounds are enough.
+All new errors are traced at once, each through its own suspects, so a few rounds are enough.
 """
 
 from __future__ import annotations
@@ -12,17 +12,17 @@ from functools import partial
 from typing import NamedTuple
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.outcomes import Reason
 from truestub.annotate.plans import FilePlan
-from truestub.annotate.rewrite.files import Edit
+from truestub.annotate.verify.bisection import Bisection
 from truestub.annotate.verify.blame import Blame
-from truestub.annotate.verify.checkers import Complaint
 from truestub.annotate.verify.derived import Derived
-from truestub.annotate.verify.hunt import Hunt
 from truestub.annotate.verify.trials import Place, Trials
-from truestub.errors import FatalError, InputError
-from truestub.output import shown
-from truestub.progress import Progress
+from truestub.checkers.verifiers import Complaint
+from truestub.emit.edits import Edit
+from truestub.model.codes import Reason
+from truestub.project.errors import FatalError, InputError
+from truestub.project.output import shown
+from truestub.project.progress import Progress
 
 
 class _Charge(NamedTuple):
@@ -51,8 +51,8 @@ class _Search:
         evaluator = draft.evaluator()
         self._trials, self._blame = trials, Blame(edits, evaluator)
         self._derived = Derived(plans, evaluator, draft.relatives)
-        self._convicted: set[Edit] = set()
-        self._hunts: dict[Place, tuple[Complaint, Hunt]] = {}
+        self._confirmed: set[Edit] = set()
+        self._bisections: dict[Place, tuple[Complaint, Bisection]] = {}
         self._charges: defaultdict[Edit, list[_Charge]] = defaultdict(list)
         self._tied: defaultdict[object, list[Edit]] = defaultdict(list)
         for edit in edits:
@@ -64,19 +64,19 @@ class _Search:
             progress.show(f"Verifying, round {number}: {len(self._charges)} edits withdrawn")
             checked = set(self._charges)
             new = self._trials.without(checked)
-            for place in (each for each in new if each not in self._hunts):
+            for place in (each for each in new if each not in self._bisections):
                 reads_bare = place.checker.reads_bare_functions()
                 circles = partial(self._blame.suspects, new[place], reads_bare)
-                self._hunts[place] = (
+                self._bisections[place] = (
                     new[place],
-                    Hunt(circles, new[place].times, self._charges, self._convicted),
+                    Bisection(circles, new[place].times, self._charges, self._confirmed),
                 )
-            for place, (_, hunt) in self._hunts.items():
-                if place not in new and len(hunt.suspects) == 1:
-                    self._convicted.update(hunt.suspects[0])
-            for place, (error, hunt) in self._hunts.items():
-                hunt.learn(place not in new)
-                if not hunt.suspects:
+            for place, (_, bisection) in self._bisections.items():
+                if place not in new and len(bisection.suspects) == 1:
+                    self._confirmed.update(bisection.suspects[0])
+            for place, (error, bisection) in self._bisections.items():
+                bisection.learn(place not in new)
+                if not bisection.suspects:
                     raise FatalError(
                         f"{place.checker.name}'s errors differ between runs on the same files, as "
                         f"at {shown(error.path)}:{error.line}. No file was changed."
@@ -84,18 +84,20 @@ class _Search:
             self._charges.clear()
             for edit, charge in self._all_charges():
                 self._charges[edit].append(charge)
-            is_settled = all(hunt.is_over for _, hunt in self._hunts.values())
+            is_settled = all(bisection.is_over for _, bisection in self._bisections.values())
             if is_settled and not new and self._charges.keys() == checked:
                 break
         return dict(self._charges)
 
     def _all_charges(self) -> Iterator[tuple[Edit, _Charge]]:
-        for place, (error, hunt) in self._hunts.items():
+        for place, (error, bisection) in self._bisections.items():
             charge = _Charge(place.checker.name, error)
-            found = {edit: charge for suspect in hunt.suspects for edit in suspect}
+            found = {edit: charge for suspect in bisection.suspects for edit in suspect}
             # An edit that only has a function checked is true, and so is what follows from it.
             is_false = error.code != "var-annotated" and not error.code.startswith("no-untyped")
-            doubted = [s[0] for s in hunt.suspects if is_false and len(s) == 1 and s[0].parameter]
+            doubted = [
+                s[0] for s in bisection.suspects if is_false and len(s) == 1 and s[0].parameter
+            ]
             for ground in doubted:
                 for edit in (each for each in self._derived(ground) if each not in found):
                     found[edit] = charge._replace(ground=ground)

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from truestub.annotate.plans import FilePlan
-from truestub.annotate.rewrite.files import Edit
-from truestub.annotate.targets import Project
-from truestub.annotate.verify.checkers import Checker, Complaint, set_up
 from truestub.annotate.verify.lines import header_start, original_lines
-from truestub.annotate.verify.scratch import Scratch
-from truestub.config import Settings
+from truestub.checkers.scratch import Scratch
+from truestub.checkers.verifiers import Checker, Complaint, set_up
+from truestub.emit.edits import Edit
 from truestub.index.survey import Survey
+from truestub.project.settings import Settings
+from truestub.project.targets import Project
 
 
 class Place(NamedTuple):

@@ -12,7 +12,7 @@ from truestub.check.fix.spelling import Place, Speller
 from truestub.check.types.shapes import Nominal
 from truestub.index.scopes import Class, Function, Kind, Module
 from truestub.index.syntax import is_constant
-from truestub.source import Splice, last_line
+from truestub.project.source import Splice, last_line
 
 _MARK = re.compile(rb"#[^\r\n]*|[():]")
 

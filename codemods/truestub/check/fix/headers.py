@@ -17,10 +17,10 @@ from truestub.check.signatures import Kind, with_markers
 from truestub.check.stubs.declarations import declared_function, kinds_of, takes_receiver
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.shapes import ANYTHING, Shape
-from truestub.editing.header import find_header
+from truestub.emit.header import find_header
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
-from truestub.source import Splice
+from truestub.project.source import Splice
 
 _CODE = cst.Module(body=[]).code_for_node
 

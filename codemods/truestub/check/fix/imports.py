@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from truestub.check.fix.classes import appended
 from truestub.check.fix.layout import Style
-from truestub.editing.imports import ImportWriter, Need
+from truestub.emit.imports import ImportWriter, Need
 from truestub.index.scopes import Module
 from truestub.index.syntax import is_docstring
-from truestub.source import Source, Splice, last_line
+from truestub.project.source import Source, Splice, last_line
 
 
 def tidy_imports(old: Module, source: Source, needs: set[Need], style: Style) -> Source:

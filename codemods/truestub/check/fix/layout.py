@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from truestub.editing.header import columns
+from truestub.emit.header import columns
 from truestub.index.scopes import Module
 
 

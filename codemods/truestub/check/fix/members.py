@@ -20,7 +20,7 @@ from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
 from truestub.check.types.relations import fits
 from truestub.check.types.shapes import ANYTHING, Nominal, Shape, either, is_a
-from truestub.editing.imports import Need
+from truestub.emit.imports import Need
 from truestub.index.scopes import Class, Function, Module
 
 _ANY_CALL = Signature(

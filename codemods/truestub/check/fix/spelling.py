@@ -11,7 +11,7 @@ from truestub.check.signatures import Default, NoLiteral
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.relations import admits
 from truestub.check.types.shapes import Call, Constant, Either, Nominal, Shape, is_a, options
-from truestub.editing.imports import Need
+from truestub.emit.imports import Need
 from truestub.index.paths import import_paths, is_private
 from truestub.index.resolve import Symbol, full_name
 from truestub.index.scopes import Class, Module

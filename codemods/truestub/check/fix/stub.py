@@ -23,9 +23,9 @@ from truestub.check.fix.spelling import Place, Speller
 from truestub.check.stubs.comments import comments
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
-from truestub.errors import InputError
 from truestub.index.scopes import Function, Module, enclosing
-from truestub.source import Source, Splice
+from truestub.project.errors import InputError
+from truestub.project.source import Source, Splice
 
 
 def corrected(

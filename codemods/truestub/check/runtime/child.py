@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from truestub.check.probe.server import GREETING
-from truestub.environment import broken_interpreter
+from truestub.observe.probe.server import GREETING
+from truestub.project.environment import broken_interpreter
 
 # The probe gets a name of its own, so that it needs no place on the path and hides no module.
 _BOOTSTRAP = """
@@ -40,7 +40,7 @@ class Child:
         self._timeout = timeout
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        probe = Path(__file__).parent.parent / "probe"
+        probe = Path(__file__).parents[2] / "observe" / "probe"
         try:
             self._process = subprocess.Popen(
                 [python, "-B", "-c", _BOOTSTRAP, str(probe)],

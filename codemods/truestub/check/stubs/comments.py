@@ -7,10 +7,11 @@ import re
 import tokenize
 from collections.abc import Iterator
 
-from truestub.check.findings import FINDING_CODES, Finding
-from truestub.config import unknown_choice
-from truestub.errors import Failure
-from truestub.source import Source
+from truestub.check.findings import Finding
+from truestub.model.codes import FINDING_CODES
+from truestub.project.errors import Failure
+from truestub.project.settings import unknown_choice
+from truestub.project.source import Source
 
 _DIRECTIVE = re.compile(r"#\s*truestub\s*:\s*(\w*)\s*(?:\[([^\]]*)\])?")
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from truestub.check.findings import Site
 from truestub.check.runtime.objects import Role
 from truestub.check.signatures import Default, Kind, Parameter, Signature, literal_value
-from truestub.editing.header import find_header
+from truestub.emit.header import find_header
 from truestub.index.resolve import Index, definitions, full_name, is_exported
 from truestub.index.scopes import Binding, Class, Function, Module, Scope, enclosing
 from truestub.index.syntax import FunctionNode, default_of, dotted, parameters
-from truestub.source import last_line
+from truestub.project.source import last_line
 
 _ROLES = {
     "staticmethod": Role.STATIC_METHOD,

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from truestub.environment import Environment
 from truestub.index.layout import Layout, Location, Origin
 from truestub.index.survey import Survey
+from truestub.project.environment import Environment
 
 
 class StubLayout(Layout):

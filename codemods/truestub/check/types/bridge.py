@@ -9,10 +9,10 @@ from truestub.check.runtime.objects import Object, Role, Runtime, RuntimeClass
 from truestub.check.stubs.declarations import is_checker_only
 from truestub.check.types import shapes
 from truestub.check.types.shapes import ANYTHING, Call, Constant, Nominal, Shape, Structural
-from truestub.index import types
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Symbol
 from truestub.index.scopes import Class, Function, Module, Scope
+from truestub.model import types
 
 
 class Bridge:

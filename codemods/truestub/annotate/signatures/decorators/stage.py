@@ -10,9 +10,7 @@ from typing import NamedTuple
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import comment_objects
 from truestub.annotate.infer.flow import Chance
-from truestub.annotate.outcomes import Reason
 from truestub.annotate.plans import Slot
-from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection, own_parameters
 from truestub.annotate.signatures.decorators.variables import TypeVariables
 from truestub.annotate.signatures.decorators.wrappers import (
@@ -23,10 +21,12 @@ from truestub.annotate.signatures.decorators.wrappers import (
     probes_arguments,
     shape_of,
 )
-from truestub.annotate.spell.copying import copied
+from truestub.emit.copying import copied
+from truestub.emit.edits import Edit
 from truestub.index.resolve import definitions, full_name
 from truestub.index.scopes import Function, Module
 from truestub.index.syntax import default_of, dotted, own_nodes, parameters
+from truestub.model.codes import Reason
 
 _REASON = Reason("decorator", "the wrapper hands on its arguments untouched")
 _WRAPS = ("functools.wraps", "functools.update_wrapper", "six.wraps")

@@ -8,14 +8,14 @@ import re
 from functools import partial
 
 from truestub.annotate.drafts import Draft
-from truestub.annotate.spell.copying import Meaning, Resolver
-from truestub.annotate.spell.names import Reference, UnnameableError
-from truestub.annotate.spell.speller import Declaration, Sketch
-from truestub.editing.imports import Need
+from truestub.emit.copying import Meaning, Resolver
+from truestub.emit.imports import Need
+from truestub.emit.names import Reference, UnnameableError
+from truestub.emit.speller import Declaration, Sketch
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Binding, Class, Function, Module, enclosing
 from truestub.index.syntax import parameters
-from truestub.source import last_line
+from truestub.project.source import last_line
 
 _MAKERS = {"P": "ParamSpec", "R": "TypeVar", "T": "TypeVar"}
 

@@ -10,7 +10,7 @@ from truestub.annotate.signatures.parameters.callers import Argument, Callers
 from truestub.annotate.signatures.parameters.uses import Uses, uses_in
 from truestub.index.scopes import Binding, Function, Kind, Scope
 from truestub.index.syntax import default_of
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NONE,
     Instance,

@@ -15,10 +15,10 @@ from truestub.annotate.signatures.parameters.mentions import Binder, Mention, Me
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Class, Function, Module, Scope
 from truestub.index.syntax import dotted, parameters
-from truestub.index.types import ClassOf, Type
+from truestub.model.types import ClassOf, Type
 
 _CONSTRUCTORS = ("__init__", "__new__")
-_MOST_HEIRS = 40
+_MOST_SUBCLASSES = 40
 _RARE = 12  # A method in more files is sought only where its class or a keyword is named too.
 
 
@@ -165,8 +165,10 @@ class Callers:
         yield function.module.path, name
         if isinstance(function.parent, Function):
             return
-        heirs = self._draft.index.survey.descendants(function.owner.name) if function.owner else []
-        family = [(e.path, e.name.decode(errors="replace")) for e in heirs[:_MOST_HEIRS]]
+        subclasses = (
+            self._draft.index.survey.descendants(function.owner.name) if function.owner else []
+        )
+        family = [(e.path, e.name.decode(errors="replace")) for e in subclasses[:_MOST_SUBCLASSES]]
         family += [(function.module.path, function.owner.name)] if function.owner else []
         if name in (*_CONSTRUCTORS, "__call__"):
             own = ("self",) if name == "__call__" else self._names_for_class(function)

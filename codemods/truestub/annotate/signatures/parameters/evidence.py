@@ -14,7 +14,7 @@ from truestub.annotate.signatures.parameters.uses import Uses
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function, Kind
 from truestub.index.syntax import parameters
-from truestub.index.types import (
+from truestub.model.types import (
     ANY,
     NEVER,
     NONE,

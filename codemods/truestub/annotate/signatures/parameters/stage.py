@@ -10,19 +10,19 @@ from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import comment_objects
 from truestub.annotate.infer.expressions import SCALARS
 from truestub.annotate.infer.solver import Verdict
-from truestub.annotate.outcomes import Reason
-from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection, own_parameters
 from truestub.annotate.signatures.parameters.arrivals import Arrivals
 from truestub.annotate.signatures.parameters.callers import Callers, is_private
 from truestub.annotate.signatures.parameters.evidence import Evidence, is_definite
 from truestub.annotate.signatures.parameters.mentions import Mentions
 from truestub.annotate.signatures.parameters.uses import Uses, uses_in
-from truestub.annotate.spell.speller import Spelling
+from truestub.emit.edits import Edit
+from truestub.emit.speller import Spelling
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Function, Module
 from truestub.index.syntax import default_of, dotted
-from truestub.index.types import (
+from truestub.model.codes import Reason
+from truestub.model.types import (
     NONE,
     ClassOf,
     Instance,

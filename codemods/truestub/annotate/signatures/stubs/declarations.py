@@ -10,9 +10,9 @@ from functools import partial
 from truestub.annotate.drafts import Draft
 from truestub.annotate.signatures.stubs.files import Declared, from_typing, last_name
 from truestub.annotate.signatures.stubs.likeness import plainly
-from truestub.annotate.spell.copying import Meaning, Resolver, rewritten
-from truestub.annotate.spell.names import Reference, UnnameableError
-from truestub.annotate.spell.speller import Declaration, Sketch
+from truestub.emit.copying import Meaning, Resolver, rewritten
+from truestub.emit.names import Reference, UnnameableError
+from truestub.emit.speller import Declaration, Sketch
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Binding, Class, Function, Module, Scope
 from truestub.index.syntax import type_parameters

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from truestub.errors import Failure, FatalError, InputError
 from truestub.index.layout import Location, Origin
 from truestub.index.resolve import Index, Symbol, absolute_module, is_exported
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, enclosing
 from truestub.index.syntax import dotted
-from truestub.output import shown
+from truestub.project.errors import Failure, FatalError, InputError
+from truestub.project.output import shown
 
 _VARIABLE_MAKERS = ("TypeVar", "ParamSpec", "TypeVarTuple")
 

@@ -10,15 +10,15 @@ from truestub.annotate.drafts import Draft
 from truestub.annotate.signatures.stubs.declarations import ClashError, Declarations
 from truestub.annotate.signatures.stubs.files import Declared, StubFiles, last_name
 from truestub.annotate.signatures.stubs.likeness import plainly
-from truestub.annotate.spell.copying import Meaning, Resolver
-from truestub.annotate.spell.forms import SINCE
-from truestub.annotate.spell.names import ABC_NAMES, Reference, UnnameableError
-from truestub.annotate.spell.speller import Sketch
+from truestub.emit.copying import Meaning, Resolver
+from truestub.emit.forms import SINCE
+from truestub.emit.names import ABC_NAMES, Reference, UnnameableError
+from truestub.emit.speller import Sketch
 from truestub.index.paths import Nameable
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Class, Function, Kind, Scope
 from truestub.index.syntax import dotted
-from truestub.index.types import Named, TypeVariable
+from truestub.model.types import Named, TypeVariable
 
 INCOMPLETE = "_typeshed.Incomplete"
 _CLASS_MAKERS = ("Enum", "Flag", "IntEnum", "IntFlag", "StrEnum", "TypedDict")

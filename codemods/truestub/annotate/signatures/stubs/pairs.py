@@ -12,7 +12,7 @@ from truestub.annotate.signatures.stubs.files import StubFiles, last_name
 from truestub.index.resolve import Symbol, Variable, definitions
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.syntax import FunctionNode, Target, blocks, statements, static_test
-from truestub.source import last_line
+from truestub.project.source import last_line
 
 _PLATFORMS = ("linux", "darwin", "win32", "other")
 _LATER_VERSIONS = 12

@@ -9,21 +9,21 @@ from pathlib import Path
 
 from truestub.annotate.drafts import Draft
 from truestub.annotate.guards.comments import comment_objects
-from truestub.annotate.outcomes import Reason
-from truestub.annotate.rewrite.files import Edit
 from truestub.annotate.signatures.clearance import objection
 from truestub.annotate.signatures.stubs.decorators import changing_decorator, result
 from truestub.annotate.signatures.stubs.files import StubFiles, last_name
 from truestub.annotate.signatures.stubs.likeness import plainly, unquoted
 from truestub.annotate.signatures.stubs.names import INCOMPLETE, StubNames
 from truestub.annotate.signatures.stubs.pairs import Pairs, Place
-from truestub.annotate.spell.copying import copied
-from truestub.annotate.spell.speller import Spelling
-from truestub.errors import FatalError
+from truestub.emit.copying import copied
+from truestub.emit.edits import Edit
+from truestub.emit.speller import Spelling
 from truestub.index.scopes import Function, Module
 from truestub.index.syntax import dotted, parameters, subscript_items
-from truestub.index.types import expand, first_unknown
-from truestub.output import shown
+from truestub.model.codes import Reason
+from truestub.model.types import expand, first_unknown
+from truestub.project.errors import FatalError
+from truestub.project.output import shown
 
 _COPIED = Reason("from-stub", "its stub says so")
 _OVERLOADED = Reason("overload", "it has overloads, which no one signature can stand for")

@@ -1,1 +1,0 @@
-"""Turn decided annotations into new file contents, and prove that nothing else changed."""

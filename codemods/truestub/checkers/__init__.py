@@ -1,0 +1,1 @@
+"""pyrefly, mypy and pyright, run on a scratch tree."""

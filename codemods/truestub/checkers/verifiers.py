@@ -1,0 +1,269 @@
+"""Find and run mypy and pyright as the project has set them up."""
+
+from __future__ import annotations
+
+import configparser
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from truestub.checkers.scratch import Scratch
+from truestub.project.environment import find_interpreter
+from truestub.project.errors import FatalError
+from truestub.project.output import shown
+from truestub.project.settings import Settings, lookup, read_toml
+from truestub.project.targets import Project
+
+_UNCHANGED = "No file was changed."
+_NOTE = "note"  # No error, though mypy exits with 1 for it when it writes JSON.
+
+
+class Complaint(NamedTuple):
+    path: Path
+    line: int
+    code: str
+    message: str
+    hint: str = ""
+    times: int = 1  # How many new errors of this code its line has.
+
+
+class Checker:
+    """It runs in the copy of a folder that has its settings. `start` does not wait for it."""
+
+    name: ClassVar[str]
+    _python_flag: ClassVar[str]
+
+    def __init__(
+        self,
+        python: str,
+        variables: dict[str, str],
+        folder: Path,
+        given: Sequence[Path],
+        scratch: Scratch,
+    ) -> None:
+        self._scratch, self._variables, self._folder = scratch, variables, folder
+        self._settings = self.settings_in(folder) or {}
+        paths = [os.path.relpath(each, folder) for each in given]
+        self._paths = [] if self._names_files() else list(dict.fromkeys(paths))
+        self._command = [*self._program(python), *self._flags(), *self._paths]
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __str__(self) -> str:
+        """The command that a user would run for the same errors."""
+        place = "" if self._folder == Path.cwd() else f" (run in {shown(self._folder)})"
+        return f"`{shlex.join([self.name, *self._paths])}`{place}"
+
+    @staticmethod
+    def settings_in(folder: Path) -> dict[str, object] | None:
+        raise NotImplementedError
+
+    def reads_bare_functions(self) -> bool:
+        """Whether it checks the body of a function without annotations."""
+        return True
+
+    def _names_files(self) -> bool:
+        raise NotImplementedError
+
+    def _flags(self) -> list[str]:
+        raise NotImplementedError
+
+    def _readable(self, output: str) -> str:
+        return output
+
+    def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
+        """Raises `ValueError` if the run cannot be trusted."""
+        raise NotImplementedError
+
+    def _program(self, python: str) -> list[str]:
+        has_it = f"import importlib.util as u, sys; sys.exit(not u.find_spec({self.name!r}))"
+        if not subprocess.run([python, "-I", "-c", has_it], capture_output=True).returncode:
+            return [python, "-m", self.name, self._python_flag, python]
+        if program := shutil.which(self.name):
+            return [program, self._python_flag, python]
+        raise FatalError(
+            f"--verify needs {self.name}, which is neither installed for {python} nor on PATH; "
+            f"install it, or use --python. {_UNCHANGED}"
+        )
+
+    def start(self) -> None:
+        self._streams = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                self._command,
+                cwd=self._scratch.place(self._folder),
+                env=os.environ | self._variables,
+                stdin=subprocess.DEVNULL,
+                stdout=self._streams[0],
+                stderr=self._streams[1],
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise FatalError(f"{self.name} failed to start: {error}. {_UNCHANGED}") from None
+
+    def finish(self) -> list[Complaint]:
+        assert self._process is not None
+        code, texts = self._process.wait(), []
+        for stream in self._streams:
+            with stream:
+                stream.seek(0)
+                texts.append(stream.read().decode(errors="replace"))
+        try:
+            found = list(self._parse(*texts))
+            if code not in (0, 1) or (code and not found):
+                raise ValueError
+        except (ValueError, KeyError, TypeError):
+            parts = (each.strip()[-1500:] for each in (self._readable(texts[0]), texts[1]))
+            said = self._scratch.restored("\n".join(filter(None, parts))) or "it said nothing"
+            how = f"with exit code {code}" if code else "as it cannot use its settings"
+            raise FatalError(f"{self.name} failed, {how}:\n{said}\n{_UNCHANGED}") from None
+        home = self._scratch.place(self._folder)
+        return [
+            each._replace(path=self._scratch.origin(Path(os.path.normpath(home / each.path))))
+            for each in found
+            if each.code != _NOTE
+        ]
+
+    def stop(self) -> None:
+        if self._process and self._process.poll() is None:
+            if hasattr(os, "killpg"):  # pyright's launcher starts node.
+                with contextlib.suppress(OSError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
+
+
+class Mypy(Checker):
+    name, _python_flag = "mypy", "--python-executable"
+
+    @staticmethod
+    def settings_in(folder: Path) -> dict[str, object] | None:
+        for name in ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg"):
+            if name.endswith(".toml"):
+                if isinstance(table := lookup(read_toml(folder / name), "tool", "mypy"), dict):
+                    return table
+                continue
+            parser = configparser.RawConfigParser(strict=False)
+            with contextlib.suppress(configparser.Error, UnicodeError):
+                parser.read(folder / name, "utf-8-sig")
+            if parser.has_section("mypy") or (name.endswith(".ini") and (folder / name).is_file()):
+                return dict(parser["mypy"]) if parser.has_section("mypy") else {}
+        return None
+
+    def reads_bare_functions(self) -> bool:
+        flag = self._settings.get("check_untyped_defs", self._settings.get("strict"))
+        return str(flag).lower() in ("true", "1", "yes", "on")
+
+    def _names_files(self) -> bool:
+        return bool(self._settings.keys() & {"files", "packages", "modules"})
+
+    def _flags(self) -> list[str]:
+        own = Path(tempfile.mkdtemp(prefix="mypy-", dir=self._scratch.folder))
+        # Where the settings ask for reports, a link could take those to the real project.
+        reports = (key for key in self._settings if key == "junit_xml" or key.endswith("_report"))
+        outputs = (f"--{key.replace('_', '-')}={own / key}" for key in ("cache_dir", *reports))
+        return ["--output=json", "--warn-unused-ignores", "--incremental", *outputs]
+
+    def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
+        if re.search(r"(?m)^\S+\.(ini|toml|cfg): (?!note)", errors):
+            raise ValueError  # mypy goes on without the settings that it cannot read.
+        for each in (json.loads(line) for line in output.splitlines() if line.startswith("{")):
+            code = (each["code"] or "error") if each["severity"] == "error" else _NOTE
+            hint = each["hint"] or ""
+            hint = (
+                "" if "\n" in hint or "https:" in hint else hint
+            )  # Only a one-line piece of advice.
+            yield Complaint(Path(each["file"]), each["line"], code, each["message"], hint)
+
+    def _readable(self, output: str) -> str:
+        def plain(found: re.Match[str]) -> str:
+            each = json.loads(found[0])
+            place = each["file"] + f":{each['line']}" * (each["line"] > 0)
+            return "\n".join(filter(None, (f"{place}: {each['message']}", each["hint"])))
+
+        with contextlib.suppress(ValueError, KeyError):
+            return re.sub(r"(?m)^\{.*", plain, output)
+        return output
+
+
+class Pyright(Checker):
+    name, _python_flag = "pyright", "--pythonpath"
+
+    @staticmethod
+    def settings_in(folder: Path) -> dict[str, object] | None:
+        if (path := folder / "pyrightconfig.json").is_file():  # It may have comments.
+            keys = re.findall(r'(?m)^[^/\n]*"(include)"', path.read_text(errors="replace"))
+            return dict.fromkeys(keys, True)
+        table = lookup(read_toml(folder / "pyproject.toml"), "tool", "pyright")
+        return table if isinstance(table, dict) else None
+
+    def _names_files(self) -> bool:
+        return "include" in self._settings
+
+    def _flags(self) -> list[str]:
+        return ["--outputjson"]
+
+    def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
+        # Its launcher may print first, as it does when it fetches node.
+        report = json.loads(output[max(0, output.find('{\n    "version"')) :])
+        if not report["summary"]["filesAnalyzed"] or re.search(r"(?m)^Config ", errors):
+            raise ValueError
+        for each in report["generalDiagnostics"]:
+            is_unused_ignore = "Unnecessary" in each["message"] and "ignore" in each["message"]
+            if each["severity"] == "error" or is_unused_ignore:
+                line = each.get("range", {}).get("start", {}).get("line", 0) + 1
+                message = " ".join(each["message"].split())
+                yield Complaint(Path(each["file"]), line, each.get("rule", "error"), message)
+
+
+def set_up(
+    project: Project, settings: Settings, sites: Sequence[Path], scratch: Scratch
+) -> list[Checker]:
+    """One of each kind for every folder whose settings govern a path that was given."""
+    python = find_interpreter(settings.python, project.start, project.root)
+    variables = _search_paths(sites, scratch)
+    found: list[Checker] = []
+    for kind in (each for each in (Mypy, Pyright) if each.name in settings.verify):
+        given = defaultdict(list)
+        for path in project.given:
+            folders = (each for each in _folders_above(path) if kind.settings_in(each) is not None)
+            given[next(folders, project.root)].append(_widened(path, project.root))
+        found += (kind(python, variables, *each, scratch) for each in given.items())
+    return found
+
+
+def _folders_above(path: Path) -> Iterator[Path]:
+    """Up to the top of the repository, as mypy searches."""
+    for folder in (path, *path.parents)[not path.is_dir() :]:
+        yield folder
+        if any((folder / name).exists() for name in (".git", ".hg")):
+            return
+
+
+def _widened(path: Path, root: Path) -> Path:
+    """A file's edits show in the files that import it, so its whole package is checked."""
+    if path.is_dir():
+        return path
+    while path.parent.is_relative_to(root) and (path.parent / "__init__.py").is_file():
+        path = path.parent
+    return path
+
+
+def _search_paths(sites: Sequence[Path], scratch: Scratch) -> dict[str, str]:
+    """An editable install, or a variable, would lead the checker back to the unchanged files."""
+    found = {
+        name: scratch.redirected(os.environ.get(name, "")) for name in ("MYPYPATH", "PYTHONPATH")
+    }
+    inside = (each for each in sites if each.is_relative_to(scratch.top))
+    linked = [str(scratch.place(each)) for each in inside if not each.name.endswith("-packages")]
+    found["PYTHONPATH"] = os.pathsep.join(filter(None, (found["PYTHONPATH"], *linked)))
+    return {name: value for name, value in found.items() if value}

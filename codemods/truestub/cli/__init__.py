@@ -1,0 +1,99 @@
+"""The entry point: exit codes and signals."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from truestub.cli.flags import parser
+from truestub.project.conventions import Conventions
+from truestub.project.errors import FatalError
+from truestub.project.progress import Progress
+
+EXIT_FINE, EXIT_WORK_FOUND, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(parser().parse_args(arguments))
+    command = _annotate if options.pop("command") == "annotate" else _check
+    _prepare_process()
+    progress = Progress()
+    try:
+        try:
+            return command(options, progress)
+        finally:
+            progress.clear()
+            gc.freeze()  # Spares the interpreter a last, slow sweep over every tree.
+    except FatalError as error:
+        print(f"truestub: error: {error}", file=sys.stderr)
+        return EXIT_FAILED
+    except KeyboardInterrupt:
+        print("truestub: interrupted; every file is whole, old or new", file=sys.stderr)
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:  # As in `truestub annotate --diff | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_FAILED
+    except Exception:  # Python's own exit code, 1, would read as "--check found work".
+        traceback.print_exc()
+        print("truestub: internal error; every file is whole; please report this", file=sys.stderr)
+        return EXIT_FAILED
+
+
+def _annotate(options: dict[str, Any], progress: Progress) -> int:
+    # Each command is imported when it is called for, which spares the other a tenth of a second.
+    from truestub.annotate.command import carry_out, plan_project
+    from truestub.annotate.outcomes import Results
+    from truestub.cli.annotate_report import report
+    from truestub.project.targets import find_projects
+
+    results = Results()
+    paths, excludes = options.pop("paths", None) or ["."], options.pop("exclude", [])
+    if "verify" in options:
+        options["verify"] = tuple(options["verify"])
+    conventions = Conventions(options)
+    projects = find_projects(paths, excludes, conventions, results.failures)
+    settings = conventions.settings(projects[0].start)
+    plans = [
+        plan for each in projects for plan in plan_project(each, conventions, results, progress)
+    ]
+    carry_out(plans, settings, results, progress)
+    progress.clear()
+    report(results, settings)
+    sys.stdout.flush()
+    if results.failures:
+        return EXIT_FAILED
+    return EXIT_WORK_FOUND if settings.check and results.edits else EXIT_FINE
+
+
+def _check(options: dict[str, Any], progress: Progress) -> int:
+    from truestub.check.command import Check
+    from truestub.cli.check_report import report
+
+    names = options.pop("modules")
+    added = {key: options.pop(key, []) for key in ("stubs", "ignore", "exclude_modules")}
+    added["stubs"] = [os.path.abspath(folder) for folder in added["stubs"]]
+    settings = Conventions(options).settings(Path.cwd())
+    lists: dict[str, Any] = {key: (*more, *getattr(settings, key)) for key, more in added.items()}
+    settings = replace(settings, **lists)
+    results = Check(names, settings, progress).run()
+    progress.clear()
+    report(results, settings)
+    sys.stdout.flush()
+    return EXIT_FAILED if results.failures else EXIT_WORK_FOUND if results.findings else EXIT_FINE
+
+
+def _prepare_process() -> None:
+    # Syntax trees stay alive to the end, so the collector would only scan them again and again.
+    gc.disable()
+    sys.setrecursionlimit(4000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,0 +1,110 @@
+"""Present the results as text, JSON or GitHub workflow commands."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TextIO
+
+from truestub.annotate.outcomes import Outcome, Results
+from truestub.model.codes import ALWAYS_LISTED, SKIP_CODES
+from truestub.project.output import count, github_command, print_failures, shown
+from truestub.project.settings import Settings
+
+
+def report(results: Results, settings: Settings) -> None:
+    if settings.format == "json":
+        print(json.dumps(_as_json(results, settings), indent=2))
+        return
+    # With --diff, standard output is a patch and nothing else.
+    out = sys.stderr if settings.diff else sys.stdout
+    sys.stdout.buffer.write(b"".join(results.diffs))
+    sys.stdout.flush()
+    is_github = settings.format == "github"
+    for outcome in results.outcomes:
+        is_edit = outcome.annotation is not None
+        explains = settings.explain or outcome.code in ALWAYS_LISTED
+        if explains or (is_edit and (settings.check or is_github)):
+            message = _describe(outcome, explains)
+            if is_github:
+                level = "warning" if is_edit and settings.check else "notice"
+                print(
+                    github_command(level, outcome.path, outcome.line, outcome.code, message),
+                    file=out,
+                )
+            else:
+                print(f"{shown(outcome.path)}:{outcome.line}: {message}", file=out)
+    out.flush()
+    print_failures(results.failures, is_github, out)
+    _summarize(results, settings, out)
+
+
+def _describe(outcome: Outcome, explains: bool) -> str:
+    what = f" -> {outcome.annotation}" if outcome.annotation else " skipped"
+    if outcome.parameter:
+        typed = f"({outcome.parameter}: {outcome.annotation})"
+        what = typed if outcome.annotation else f"({outcome.parameter}) skipped"
+    return f"{outcome.symbol}{what}{f': {outcome.message}' if explains else ''} [{outcome.code}]"
+
+
+def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
+    if not results.files and not results.failures:
+        print(
+            "No Python files found. Check the paths, .gitignore and the exclude patterns.", file=out
+        )
+        return
+    added = sum(each.parameter is None for each in results.edits)
+    verb = "Would add" if settings.check or settings.diff else "Added"
+    files = f"{results.changed_files:,} of {count(results.files, 'file')}"
+    what = count(added, "return annotation")
+    if settings.params or settings.from_stubs:
+        what += f" and {count(len(results.edits) - added, 'parameter annotation')}"
+    print(f"{verb} {what} in {files}.", file=out)
+    if results.verified_by:
+        print(f"No new error from {' or '.join(results.verified_by)}.", file=out)
+    if total := results.functions:
+        before, after = results.annotated_before, results.annotated_before + added
+        counts = f"{before:,} -> {after:,} of {count(total, 'function')}"
+        print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({counts}).", file=out)
+    for noun in ("function", "parameter"):
+        skips = [each for each in results.skips if bool(each.parameter) == (noun == "parameter")]
+        if not skips:
+            continue
+        hint = "" if settings.explain else " (--explain lists them)"
+        print(f"Skipped {count(len(skips), noun)}{hint}:", file=out)
+        for code, number in Counter(each.code for each in skips).most_common():
+            print(f"{number:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
+    if results.failures:
+        print(f"Failed on {count(len(results.failures), 'input')}.", file=out)
+
+
+def _as_json(results: Results, settings: Settings) -> dict[str, object]:
+    def place(path: Path, line: int, code: str, message: str) -> dict[str, object]:
+        return {"path": shown(path), "line": line, "code": code, "message": message}
+
+    def entry(each: Outcome) -> dict[str, object]:
+        named = {"symbol": each.symbol} | ({"parameter": each.parameter} if each.parameter else {})
+        return {**named, **place(each.path, each.line, each.code, each.message)}
+
+    edits = results.edits
+    added = sum(each.parameter is None for each in edits)
+    document: dict[str, object] = {
+        "edits": [{**entry(each), "annotation": each.annotation} for each in edits],
+        "skips": [entry(each) for each in results.skips],
+        "errors": [place(e.path, e.line, e.code, e.message) for e in results.failures],
+        "summary": {
+            "files": results.files,
+            "files_changed": results.changed_files,
+            "functions": results.functions,
+            "added": added,
+            "parameters_added": len(edits) - added,
+            "annotated_before": results.annotated_before,
+            "annotated_after": results.annotated_before + added,
+            "skipped": dict(Counter(each.code for each in results.skips).most_common()),
+        },
+    }
+    if settings.diff:
+        document["diff"] = b"".join(results.diffs).decode(errors="surrogateescape")
+    return document

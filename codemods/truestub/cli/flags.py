@@ -1,0 +1,177 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import TypeVar
+
+from truestub.project.settings import (
+    ENGINES,
+    FORMATS,
+    parse_checkers,
+    parse_codes,
+    parse_count,
+    parse_seconds,
+    parse_version,
+)
+
+T = TypeVar("T")
+
+_PYTHON_HELP = "the project's interpreter (default: the active or the project's environment)"
+_FORMAT_HELP = "the form of the report (default: text)"
+
+
+def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"{text!r}: {error}") from None
+
+    return convert
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"truestub {version('truestub')}")
+        parser.exit()
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="truestub", description="Types that match what the code does.", allow_abbrev=False
+    )
+    top.add_argument(
+        "--version",
+        action=_ShowVersion,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version",
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    _add_annotate(commands.add_parser)
+    _add_check(commands.add_parser)
+    return top
+
+
+def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    command = add_command(
+        "annotate",
+        help="add annotations to a source tree",
+        description="Add annotations to Python files, in place. Never runs the code.",
+        epilog="Options other than --diff and --check are also keys under [tool.truestub]. "
+        "Exit codes: 0 fine, 1 --check found work, 2 some input failed.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = command.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files or folders (default: the current folder)")
+    add("--diff", action="store_true", help="print a patch and write nothing")
+    add("--check", action="store_true", help="write nothing; exit 1 if there is work to do")
+    add(
+        "--params",
+        action=argparse.BooleanOptionalAction,
+        help="also annotate parameters and decorators, and convert type comments",
+    )
+    add("--from-stubs", metavar="DIR", help="first copy the annotations of the .pyi files in DIR")
+    add(
+        "--verify",
+        action="extend",
+        type=_checked(lambda text: parse_checkers(text.split(","))),
+        metavar="CHECKER",
+        help="withdraw the edits that give mypy or pyright a new error; repeatable",
+    )
+    add(
+        "--no-verify",
+        dest="verify",
+        action="store_const",
+        const=[],
+        help="run no checker, even if the settings name one",
+    )
+    add(
+        "--explain",
+        action=argparse.BooleanOptionalAction,
+        help="give the reason for each edit and each skip",
+    )
+    add("--format", choices=FORMATS, help=_FORMAT_HELP)
+    add(
+        "--exclude",
+        action="append",
+        metavar="PATTERN",
+        help="leave out paths; gitignore syntax; repeatable",
+    )
+    add("--engine", choices=ENGINES, help="where expression types come from (default: pyrefly)")
+    add(
+        "--python",
+        metavar="PATH",
+        help=_PYTHON_HELP,
+    )
+    add(
+        "--target-version",
+        type=_checked(parse_version),
+        metavar="3.X",
+        help="the oldest Python that must run the result (default: from requires-python)",
+    )
+    add(
+        "--future-annotations",
+        action=argparse.BooleanOptionalAction,
+        help="add `from __future__ import annotations` to changed files where that is safe",
+    )
+    add(
+        "--jobs",
+        type=_checked(lambda text: parse_count(int(text) if text.isdecimal() else text)),
+        metavar="N",
+        help="processes and threads to use (default: one for each core)",
+    )
+
+
+def _add_check(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    command = add_command(
+        "check",
+        help="hold .pyi stubs against the running code",
+        description="Import modules in a child process, and compare them with their stubs.",
+        epilog="Options other than --fix, --diff and --write-baseline are also keys under "
+        "[tool.truestub]. Exit codes: 0 clean, 1 findings, 2 could not check.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = command.add_argument
+    codes = _checked(lambda text: parse_codes(text.replace(",", " ").split() or [text]))
+    add("modules", nargs="+", metavar="MODULE", help="a module, or a package with its submodules")
+    add("--stubs", action="append", metavar="DIR", help="search here first for stubs; repeatable")
+    add("--python", metavar="PATH", help=_PYTHON_HELP)
+    add("--fix", action="store_true", help="correct the stubs where the runtime is certain")
+    add("--diff", action="store_true", help="print what --fix would change, and write nothing")
+    add("--format", choices=FORMATS, help=_FORMAT_HELP)
+    add(
+        "--explain",
+        action=argparse.BooleanOptionalAction,
+        help="list the callables and submodules that could not be checked",
+    )
+    add("--select", action="extend", type=codes, metavar="CODES", help="report only these")
+    add("--ignore", action="extend", type=codes, metavar="CODES", help="do not report these")
+    add("--baseline", metavar="FILE", help="do not report the findings in this file")
+    add(
+        "--no-baseline",
+        dest="baseline",
+        action="store_const",
+        const=None,
+        help="report them even if the settings name a baseline",
+    )
+    add("--write-baseline", metavar="FILE", help="accept the present findings into this file")
+    add(
+        "--exclude-module",
+        dest="exclude_modules",
+        action="append",
+        metavar="PATTERN",
+        help="do not import or check these submodules, as in 'pkg.cuda*'; repeatable",
+    )
+    add(
+        "--timeout",
+        type=_checked(lambda text: parse_seconds(float(text))),
+        metavar="SECONDS",
+        help="the time that one import may take (default: 60)",
+    )

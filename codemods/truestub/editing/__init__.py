@@ -1,1 +1,0 @@
-"""Pieces of text editing that both commands need."""

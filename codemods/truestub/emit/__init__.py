@@ -1,0 +1,1 @@
+"""Types as text, edits to a file, and the proof that nothing else changed."""

@@ -1,0 +1,160 @@
+"""Apply a file's edits: each signature, then the imports and declarations that they need."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from truestub.emit.declarations import joined
+from truestub.emit.imports import ImportWriter, Need
+from truestub.emit.proof import prove
+from truestub.emit.sections import find_guard, line_above
+from truestub.emit.signatures import HeaderEdit, margin_of
+from truestub.emit.speller import Declaration, Spelling
+from truestub.index.scopes import Function, Module
+from truestub.project.errors import InputError
+from truestub.project.settings import Settings
+from truestub.project.source import Source, Splice, last_line
+
+_FUTURE = Need("__future__", "annotations")
+_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """One annotation: of a parameter, or with None of the result."""
+
+    function: Function
+    spelling: Spelling
+    parameter: str | None = None
+    group: object = None  # Edits with the same group stand or fall together.
+    removals: tuple[Splice, ...] = ()
+    rests_on: object = None  # A group without which this edit must go too.
+
+
+@dataclass(frozen=True)
+class FileEdits:
+    """An edit may use a name that another brought in. So `known` has those left out, too."""
+
+    module: Module
+    settings: Settings
+    first_party: frozenset[str]
+    edits: Sequence[Edit]
+    known: Sequence[Spelling]
+    adds_future_import: bool = False
+
+    def splices(self, wraps: bool) -> list[Splice]:
+        if not self.edits:
+            return []
+        texts = [each.spelling.text for each in self.edits]
+        texts += (each.text for each in self._declarations)
+        needs = self._needed_by(texts)
+        if any(n.is_guarded for n in needs) or any(d.is_guarded for d in self._declarations):
+            needs |= self._needed_by([self._guard])
+        needs |= {_FUTURE} if self.adds_future_import else set()
+        writer = ImportWriter(
+            self.module, self.settings.line_length, self._indent, self.first_party
+        )
+        splices = writer.splices(needs, self._guard) if needs else []
+        for declaring in self._declaring():
+            splices = joined(self.module, splices, declaring, self._guard, self._indent)
+        return [*splices, *self._signatures(wraps)]
+
+    def draft(self) -> bytes:
+        source = self.module.source
+        try:
+            return source.encode(source.spliced(self.splices(wraps=False)))
+        except InputError:  # `render` will report it.
+            return source.raw
+
+    def render(self) -> bytes:
+        """The file's new bytes, if any, proven to differ only in annotations and what they need."""
+        source = self.module.source
+        if not self.edits:
+            source.check()  # The index has read only parts of it.
+            return b""
+        try:
+            raw = source.encode(source.spliced(self.splices(wraps=True)))
+            declared = [each.text for each in self._declaring()]
+            prove(source, self.module.node, Source(source.path, raw), len(self.edits), declared)
+        except InputError:
+            source.parse()  # If the fault was there before, report that.
+            raise
+        return raw
+
+    def _needed_by(self, texts: Sequence[str]) -> set[Need]:
+        names = {f"{name}." for text in texts for name in _NAME.findall(text)}
+        offered = {need for each in self.known for need in each.needs}
+        return {
+            n for n in offered if any(each.startswith(f"{n.name or n.module}.") for each in names)
+        }
+
+    @cached_property
+    def _guard(self) -> str:
+        if block := find_guard(self.module):
+            return ast.unparse(block.test)
+        return next(filter(None, (each.guard for each in self.known)), "")
+
+    @cached_property
+    def _declarations(self) -> list[Declaration]:
+        offered = {d.name: d for each in self.known for d in each.declarations}
+        texts = [each.spelling.text for each in self.edits] if offered else []
+        used: set[str] = set()
+        for text in texts:
+            new = (_heads(text) & offered.keys()) - used
+            used |= new
+            texts += (offered[name].text for name in new)
+        return [each for each in offered.values() if each.name in used]
+
+    def _declaring(self) -> Iterator[Splice]:
+        source, newline = self.module.source, self.module.source.newline(1)
+        for is_last in (False, True):
+            if not (group := [each for each in self._declarations if each.is_last == is_last]):
+                continue
+            text = "\n".join(each.text for each in group if not each.is_guarded)
+            if guarded := "\n".join(each.text for each in group if each.is_guarded):
+                block = re.sub(
+                    r"(?m)^(?: {4})+",
+                    lambda m: self._indent * (len(m[0]) // 4),
+                    textwrap.indent(guarded, "    "),
+                )
+                text = f"{text}\nif {self._guard}:\n{block}".lstrip("\n")
+            if is_last:
+                end = len(source.data.rstrip())
+                yield Splice(end, end, f"\n\n\n{text}".replace("\n", newline))
+            else:
+                names = {each.name for each in group}
+                line = min(
+                    e.function.node.lineno for e in self.edits if names & _heads(e.spelling.text)
+                )
+                user = next(node for node in self.module.node.body if last_line(node) >= line)
+                start = source.line_start(line_above(self.module, user))
+                yield Splice(start, start, f"{text}\n\n\n".replace("\n", newline))
+
+    @cached_property
+    def _indent(self) -> str:
+        source = self.module.source
+        for function in self.module.functions:
+            outer = margin_of(source.line(function.node.lineno))
+            inner = margin_of(source.line(function.node.body[0].lineno))
+            if len(inner) > len(outer) and inner.startswith(outer):
+                return inner[len(outer) :]
+        return "    "
+
+    def _signatures(self, wraps: bool) -> Iterator[Splice]:
+        by_function = defaultdict(list)
+        for edit in self.edits:
+            by_function[edit.function].append(edit)
+        for function, edits in by_function.items():
+            annotations = {each.parameter: each.spelling.text for each in edits}
+            header = HeaderEdit(function, annotations, [*{r: 0 for e in edits for r in e.removals}])
+            yield from header.wrapped(self.settings, self._indent) if wraps else header.plain
+
+
+def _heads(text: str) -> set[str]:
+    return {name.partition(".")[0] for name in _NAME.findall(text)}

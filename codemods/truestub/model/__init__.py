@@ -1,0 +1,1 @@
+"""Plain values that every other folder shares: names, types, sites, evidence and codes."""

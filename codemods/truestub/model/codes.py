@@ -1,0 +1,58 @@
+"""The stable codes that say why a site was annotated or skipped, and what a check found."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+EDIT_CODES = {
+    "no-value": "no path returns a value",
+    "returned-values": "every returned value has a known type",
+    "never-returns": "every path raises, exits or loops",
+    "generator": "a generator with known items",
+    "convention": "Python fixes the type of this special method",
+    "inherited": "the type of the method that it overrides",
+    "overrides": "a type that admits its overrides",
+    "default-value": "the type of its default value",
+    "passed-on": "the type of the parameter that it is passed to",
+    "used-as": "the type of what the body uses it as",
+    "callers": "the types that its callers pass",
+    "decorator": "a decorator that hands on its arguments",
+    "from-comment": "copied from a type comment",
+    "from-stub": "copied from a stub",
+}
+SKIP_CODES = {
+    "unknown-value": "a returned value has no known type",
+    "unknown-flow": "a context manager may swallow an error",
+    "placeholder": "abstract, Protocol or empty body",
+    "overload": "overloads decide the type",
+    "override-unknown": "an override has no known type",
+    "override-conflict": "the body does not fit the overridden method",
+    "too-complex": "the type is too big to read",
+    "unnameable": "the type has no usable name here",
+    "runtime-annotations": "annotations are read at run time",
+    "unknown-decorator": "a decorator cannot be inspected",
+    "torchscript": "TorchScript may compile it",
+    "type-comment": "a type comment gives the signature",
+    "opted-out": "a comment opts out",
+    "no-evidence": "nothing says what the parameter is",
+    "conflicting-evidence": "its uses or callers allow more",
+    "stub-conflict": "the stub and the source disagree",
+    "checker-error": "withdrawn: it brings a new error",
+    "needs-variable": "withdrawn: a variable needs an annotation",
+}
+ALWAYS_LISTED = ("stub-conflict", "checker-error", "needs-variable")
+FINDING_CODES = (
+    *("wrong-base", "missing-base", "invented-base", "false-enum", "inherited-class"),
+    *("not-at-runtime", "missing-from-stub", "all-mismatch", "no-stub", "wrong-value"),
+    *("wrong-kind", "read-only", "missing-setter", "async-mismatch", "no-constructor"),
+    *("parameter-name", "parameter-order", "parameter-kind", "parameter-optional"),
+    *("missing-parameter", "extra-parameter", "default-value"),
+    *("extra-overload", "missing-overload"),
+    *("parameter-type", "return-type", "attribute-type"),
+    "stale-baseline",
+)
+
+
+class Reason(NamedTuple):
+    code: str
+    message: str

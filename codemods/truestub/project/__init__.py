@@ -1,0 +1,1 @@
+"""Settings, files, interpreters and the cache: all that a run takes from the machine."""
