@@ -9,7 +9,7 @@ import pytest
 
 from grade_cases import grade
 
-FOLDER = Path(__file__).parent / "cases/annotate"
+FOLDER = Path(__file__).parents[1] / "cases/annotate"
 CASES = json.loads((FOLDER / "expected.json").read_text())
 
 # The labels accept a skip nearly everywhere. These are the only skips that the tests accept.

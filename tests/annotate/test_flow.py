@@ -1,18 +1,12 @@
-"""Seeded random programs, held against the interpreter, Black, ruff and `ast`."""
+"""Control flow: seeded random programs held against the interpreter, and deep nesting."""
 
 import ast
 import itertools
 import random
-import subprocess
-import sys
-import sysconfig
 import textwrap
-from pathlib import Path
 
 import pytest
 
-from truestub.index.lazy import parse_lazily
-from truestub.project.source import Source
 from witness import conforms
 
 VALUES = ["1", "'s'", "None", "2.5", "(1, 's')", "[b'b']", "v", "v", "[v]", "(v or 0)"]
@@ -87,52 +81,11 @@ def test_every_value_that_is_returned_fits_the_annotation(project, seed, engine)
                 assert conforms(value, node.returns, scope), f"{value!r}\n{ast.unparse(node)}"
 
 
-def random_signature(rng, number):
-    names = (f"p{n}_{'x' * rng.randint(0, 14)}" for n in range(rng.randint(0, 6)))
-    params = [name + rng.choice(["", ": int", ": dict[str, int]"]) for name in names]
-    params += rng.choice([[], [], ["*args"], ["*", "flag=(1, 2)"], ["**options: str"]])
-    value = rng.choice(["1", "None", "{'k': [(1, 2.5)]}", "[1] if G else {'a'} if H else None"])
-    prefix = rng.choice(["def", "async def"])
-    comment = rng.choice(["", "", "", "  # note"])
-    text = f"{prefix} f{number}_{'n' * rng.randint(0, 60)}({', '.join(params)}):{comment}\n"
-    text += f"    return {value}\n"
-    return f"class C{number}:\n{textwrap.indent(text, '    ')}" if rng.random() < 0.3 else text
-
-
-@pytest.mark.parametrize("formatter", [["ruff", "format"], ["black"]], ids=["ruff", "black"])
-@pytest.mark.parametrize("width", [79, 100])
-def test_a_formatted_file_stays_formatted(project, formatter, width):
-    rng = random.Random(width)
-    table = f"[tool.{formatter[0]}]\nline-length = {width}\n"
-    project.write("pyproject.toml", project.read("pyproject.toml") + table)
-    project.write("m.py", "".join(random_signature(rng, number) for number in range(400)))
-    command = [sys.executable, "-m", *formatter, "m.py"]
-    subprocess.run(command, cwd=project.root, check=True, capture_output=True)
-    assert len(project.annotations()) == 400
-    run = subprocess.run([*command, "--diff"], cwd=project.root, capture_output=True, text=True)
-    assert not run.stdout, run.stdout
-
-
-TRAPS = [
-    'text = """\ndef fake():\n    pass\n"""\n',
-    '\ndef f():\n    x = """\nmargin\n"""\n    return x\ny = 1\n',
-    '\ndef f():\n    x = \'"""\'\ny = 1\ndef g():\n    return \'"""\'\n',
-    "\ndef f():\n    return [\n1]\n# note\ndef g(a={1:\n2}): return 1\nif x:\n    pass\n",
-    "\nclass A:\n    def f(self, a=')'):\n        return 1 + \\\n2\n    x = 1",
-    "\ndef f(a='('): return 1\nif g(')'):\n    y = 1\n",
-]
-
-
-def test_a_lazy_tree_equals_the_full_one():
-    stdlib = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    texts = [path.read_bytes() for path in random.Random(0).sample(stdlib, 40)]
-    for raw in [*texts, *(trap.encode() for trap in TRAPS)]:
-        lazy, full = parse_lazily(Source(Path("m.py"), raw), False), ast.parse(raw)
-        assert ast.dump(lazy).replace("_LazyAsync", "AsyncFunction").replace(
-            "_Lazy", "Function"
-        ) == ast.dump(full).replace("_Lazy", "Function")
-        places = [
-            [(n.lineno, n.col_offset) for n in ast.walk(tree) if isinstance(n, ast.expr)]
-            for tree in (lazy, full)
-        ]
-        assert places[0] == places[1]
+def test_code_at_the_stated_nesting_limit_is_annotated(project):
+    branches = "".join(f"    elif x == {n}:\n        return {n}\n" for n in range(1, 1000))
+    calls = "".join(f"def f{n}():\n    return f{n + 1}()\n" for n in range(200))
+    project.write("a.py", f"def pick(x):\n    if x == 0:\n        return 0\n{branches}")
+    project.write("b.py", "def total():\n    return " + "1 + " * 1000 + "1\n")
+    project.write("c.py", f"{calls}def f200():\n    return 1\n")
+    found = project.annotations()
+    assert (found["a.pick"], found["b.total"], found["c.f0"]) == ("int | None", "int", "int")

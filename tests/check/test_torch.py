@@ -8,7 +8,7 @@ import pytest
 
 MODULE = "torch._C._distributed_c10d"
 STUB = "stubs/torch/_C/_distributed_c10d.pyi"
-KNOWN = json.loads((Path(__file__).parent / "cases/torch_stub_drift.json").read_text())
+KNOWN = json.loads((Path(__file__).parents[1] / "cases/torch_stub_drift.json").read_text())
 
 
 @pytest.fixture

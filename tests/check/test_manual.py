@@ -16,7 +16,7 @@ MARK = re.compile(r" *#! (.*)$", re.MULTILINE)
 
 SECTIONS = [
     pytest.param(section, id=f"{page.stem}: {section.splitlines()[0]}")
-    for page in sorted((Path(__file__).parent / "cases/check").glob("*.md"))
+    for page in sorted((Path(__file__).parents[1] / "cases/check").glob("*.md"))
     for section in page.read_text().split("\n## ")[1:]
 ]
 

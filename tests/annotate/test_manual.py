@@ -17,7 +17,7 @@ EXPECTATION = re.compile(r"  # (-> .*|skip: [\w-]+)$")
 
 SECTIONS = [
     pytest.param(section, id=f"{page.stem}: {section.splitlines()[0]}")
-    for page in sorted((Path(__file__).parent / "cases/manual").glob("*.md"))
+    for page in sorted((Path(__file__).parents[1] / "cases/manual").glob("*.md"))
     for section in page.read_text().split("\n## ")[1:]
 ]
 
