@@ -83,7 +83,9 @@ class _Parser:
         if self._take("@"):
             owner = self._symbol(self._next())
             return (
-                SelfType(owner) if name == "typing.Self" and isinstance(owner, Class) else _UNKNOWN
+                SelfType(owner.ref)
+                if name == "typing.Self" and isinstance(owner, Class)
+                else _UNKNOWN
             )
         if not self._take("["):
             return self._applied(name, [])
@@ -126,7 +128,9 @@ class _Parser:
             except (ValueError, SyntaxError):
                 owner, _, member = token.rpartition(".")
                 cls = self._symbol(owner) if owner else None
-                found.append(Literal(member, Instance(cls)) if isinstance(cls, Class) else _UNKNOWN)
+                found.append(
+                    Literal(member, Instance(cls.ref)) if isinstance(cls, Class) else _UNKNOWN
+                )
             if not self._take(","):
                 self._expect("]")
                 return found

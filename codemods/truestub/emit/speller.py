@@ -83,6 +83,7 @@ class Sketch:
 class Speller:
     def __init__(self, hierarchy: Hierarchy, module: Module, target: Version, defers: bool) -> None:
         self._hierarchy = hierarchy
+        self._index = hierarchy.index
         self._module = module
         self.target = target
         self._defers = defers
@@ -172,7 +173,9 @@ class Speller:
             case Literal():
                 return self._literals([type_], sketch)
             case Instance(cls, args):
-                return self._generic(cls, [self._write(arg, sketch) for arg in args], sketch)
+                return self._generic(
+                    self._index.cls(cls), [self._write(arg, sketch) for arg in args], sketch
+                )
             case FixedTuple(items):
                 written = [self._write(item, sketch) for item in items] or ["()"]
                 return self._subscript(self._builtin("tuple"), written, sketch)
@@ -188,29 +191,27 @@ class Speller:
                     sketch.is_live &= not params or self.target >= (3, 10)
                 return f"{typing('Callable')}[{first}, {self._write(result, sketch)}]"
             case TypeVariable(symbol):
-                return self._symbol(symbol, sketch)
+                return self._symbol(self._index.variable(symbol), sketch)
             case Named():
                 return self._alias(type_, sketch)
         raise UnnameableError("its type has no spelling")
 
     def _builtin(self, name: str) -> Class:
-        return self._hierarchy.annotations.instance(name).cls
+        return self._index.cls(self._hierarchy.annotations.instance(name).cls)
 
     def _symbol(self, symbol: Nameable, sketch: Sketch) -> str:
         return sketch.use(self.names.symbol(symbol, sketch.place))
 
     def _alias(self, alias: Named, sketch: Sketch) -> str:
         """Another file's alias is imported if it is public and saves more than a word."""
+        symbol = self._index.variable(alias.symbol)
         if alias.is_new_type:
-            return self._symbol(alias.symbol, sketch)
+            return self._symbol(symbol, sketch)
         try:
-            reference = self.names.symbol(alias.symbol, sketch.place)
+            reference = self.names.symbol(symbol, sketch.place)
         except UnnameableError:
             reference = None
-        is_public = (
-            not alias.symbol.name.startswith("_")
-            and alias.symbol.module.origin is not Origin.STDLIB
-        )
+        is_public = not symbol.name.startswith("_") and symbol.module.origin is not Origin.STDLIB
         is_worthy = is_public and len(list(walk(expand(alias)))) > 1
         if reference and (not reference.need or is_worthy or first_unknown(alias.target)):
             return sketch.use(reference)
@@ -297,12 +298,13 @@ class Speller:
 
     def _supports_pipe(self, type_: Type) -> bool:
         if isinstance(type_, Named):  # An alias may be a string at run time.
-            value = type_.symbol.bindings[0].value
+            symbol = self._index.variable(type_.symbol)
+            value = symbol.bindings[0].value
             return (
                 isinstance(value, ast.Subscript | ast.BinOp | ast.Call)
-                and not type_.symbol.module.is_stub
+                and not symbol.module.is_stub
             )
-        return not isinstance(type_, Instance) or self._is_runtime_class(type_.cls)
+        return not isinstance(type_, Instance) or self._is_runtime_class(self._index.cls(type_.cls))
 
     def _is_runtime_class(self, cls: Class) -> bool:
         """A stub's class may be a function at run time, and a decorator may replace a class."""
@@ -322,15 +324,17 @@ class Speller:
                 r"\b(dataclass|define|frozen|final|total_ordering|runtime_checkable|unique)\b"
             )
             return all(known.search(ast.unparse(each)) for each in cls.node.decorator_list)
-        path = self._hierarchy.index.layout.runtime_file(cls.module.location)
+        path = self._index.layout.runtime_file(cls.module.location)
         pattern = rb"(?m)^class %s\b" % re.escape(cls.name.encode())
         return bool(path and re.search(pattern, path.read_bytes()))
 
     def _literals(self, literals: list[Literal], sketch: Sketch) -> str:
         values = []
         for literal in literals:
-            if literal.base.cls.module.name != "builtins":
-                values.append(f"{self._symbol(literal.base.cls, sketch)}.{literal.text}")
+            if literal.base.cls.module != "builtins":
+                values.append(
+                    f"{self._symbol(self._index.cls(literal.base.cls), sketch)}.{literal.text}"
+                )
             elif self.quote == '"' and '"' not in literal.text and "\\" not in literal.text:
                 values.append(literal.text.replace("'", '"'))
             else:

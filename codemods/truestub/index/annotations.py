@@ -70,7 +70,7 @@ class Annotations:
         """An instance of a standard class, such as `int` or `typing.Iterator`."""
         if name not in self._classes:
             self._classes[name] = self.index.stdlib_class(name)
-        return Instance(self._classes[name], args)
+        return Instance(self._classes[name].ref, args)
 
     def constant(self, value: object) -> Type:
         if value is None:
@@ -84,10 +84,11 @@ class Annotations:
         return Unknown("`...` is a placeholder value")
 
     def default(self, variable: TypeVariable) -> Type | None:
-        call = variable.symbol.bindings[0].value
+        symbol = self.index.variable(variable.symbol)
+        call = symbol.bindings[0].value
         keywords = call.keywords if isinstance(call, ast.Call) else ()
         node = next((each.value for each in keywords if each.arg == "default"), None)
-        return self.read(variable.symbol.scope, node) if node else None
+        return self.read(symbol.scope, node) if node else None
 
     def returns(self, function: Function) -> Type | None:
         if function.node.returns is None:
@@ -146,7 +147,7 @@ class Annotations:
                     return self.constant(-number)
                 case ast.Attribute(owner, member):
                     if isinstance(cls := self._resolve(scope, owner, in_header), Class):
-                        return Literal(member, Instance(cls))
+                        return Literal(member, Instance(cls.ref))
             return read(item)
 
         return read(node)
@@ -193,13 +194,13 @@ class Annotations:
                 return Signature(None, ANY)
             owner = next((each for each in enclosing(scope) if isinstance(each, Class)), None)
             if short == "Self" and owner:
-                return SelfType(owner)
+                return SelfType(owner.ref)
         if isinstance(symbol, Class):
-            return Instance(symbol)
+            return Instance(symbol.ref)
         if isinstance(symbol, Variable):
             if symbol not in self._variables:
                 # A recursive alias meets this entry, and stays a name there.
-                self._variables[symbol] = Named(symbol, ANY)
+                self._variables[symbol] = Named(symbol.ref, ANY)
                 self._variables[symbol] = self._of_variable(symbol)
             return self._variables[symbol]
         return Unknown(f"the type `{name}` cannot be found" if name else "a type cannot be found")
@@ -209,7 +210,7 @@ class Annotations:
         bindings = [each for each in symbol.bindings if each.checker_only] or symbol.bindings
         binding, scope = bindings[0], symbol.scope
         if binding.kind is Kind.TYPE_PARAMETER:
-            return TypeVariable(symbol)
+            return TypeVariable(symbol.ref)
         value = binding.value
         is_ambiguous = len(bindings) > 1 and not scope.module.is_stub
         if binding.kind is not Kind.ASSIGNMENT or value is None or is_ambiguous:
@@ -223,11 +224,11 @@ class Annotations:
             maker = full_name(self.index.resolve(scope, value.func))
             if maker in _TYPE_VARIABLE_MAKERS:
                 flags = (each.arg for each in value.keywords if is_constant(each.value, True))
-                return TypeVariable(symbol, "contravariant" in flags)
+                return TypeVariable(symbol.ref, "contravariant" in flags)
             if maker == "typing.NewType" and len(value.args) == 2:
-                return Named(symbol, self.read(scope, value.args[1]), is_new_type=True)
+                return Named(symbol.ref, self.read(scope, value.args[1]), is_new_type=True)
             if maker in ("collections.namedtuple", "typing.NamedTuple"):
-                return Named(symbol, self.instance("tuple", ANY), is_new_type=True)
+                return Named(symbol.ref, self.instance("tuple", ANY), is_new_type=True)
             return unknown
         target = self.read(scope, value)
         if isinstance(target, Unknown | TypeVariable):
@@ -236,7 +237,7 @@ class Annotations:
         is_typesheds = scope.module.origin is Origin.STDLIB and scope.module.name != "wsgiref.types"
         if is_typesheds or not isinstance(scope, Module):
             return target
-        return Named(symbol, target)
+        return Named(symbol.ref, target)
 
 
 def _is_generic(scope: Scope) -> bool:

@@ -56,6 +56,7 @@ class Hierarchy:
         self.index = annotations.index
         self._headers: dict[Class, Header] = {}
         self._orders: dict[Class, list[Class]] = {}
+        self._by_name: dict[Class, dict[str, list[Class]]] = {}
         self._classes: dict[tuple[Module, bytes], list[Class]] = {}
 
     def header(self, cls: Class) -> Header:
@@ -66,7 +67,9 @@ class Hierarchy:
 
     def _read_header(self, cls: Class) -> Header:
         bases: list[Instance] = []
-        params: list[Type] = [TypeVariable(Variable(cls, n)) for n, _ in type_parameters(cls.node)]
+        params: list[Type] = [
+            TypeVariable(Variable(cls, n).ref) for n, _ in type_parameters(cls.node)
+        ]
         is_protocol = has_unknown_base = False
         for node in cls.node.bases:
             head = node.value if isinstance(node, ast.Subscript) else node
@@ -94,16 +97,27 @@ class Hierarchy:
     def mro(self, cls: Class) -> list[Class]:
         if cls not in self._orders:
             self._orders[cls] = [cls]
-            bases = [base.cls for base in self.header(cls).bases]
+            bases = [self.index.cls(base.cls) for base in self.header(cls).bases]
             merged = _linearize([*(self.mro(base) for base in bases), bases])
             self._orders[cls] = [cls, *(each for each in merged if each is not cls)]
         return self._orders[cls]
 
+    def _ancestors(self, cls: Class) -> dict[str, list[Class]]:
+        """The MRO by qualified name, so that a question about one base need not read it all."""
+        if cls not in self._by_name:
+            found: dict[str, list[Class]] = {}
+            for each in self.mro(cls):
+                found.setdefault(each.qualname, []).append(each)
+            self._by_name[cls] = found
+        return self._by_name[cls]
+
     def derives_from(self, cls: Class, *names: str) -> bool:
-        return any(each.fullname in names for each in self.mro(cls))
+        ancestors = self._ancestors(cls)
+        namesakes = (each for name in names for each in ancestors.get(name.rpartition(".")[2], ()))
+        return any(each.fullname in names for each in namesakes)
 
     def is_subclass(self, cls: Class, base: Class) -> bool:
-        return any(map(base.is_same, self.mro(cls)))
+        return any(map(base.is_same, self._ancestors(cls).get(base.qualname, ())))
 
     def member(self, cls: Class, name: str, start: int = 0) -> tuple[Class, Symbol] | None:
         """The first class body along the MRO that binds `name`, unless an unseen base may."""
@@ -165,7 +179,7 @@ class Hierarchy:
 
     def own_instance(self, cls: Class) -> Instance:
         """The class applied to its own type parameters."""
-        return Instance(cls, self.header(cls).params)
+        return Instance(cls.ref, self.header(cls).params)
 
     def nominal(self, type_: Type) -> Instance | None:
         """The class instance whose members a value of this type has."""
@@ -175,25 +189,31 @@ class Hierarchy:
             case Literal(_, base):
                 return base
             case SelfType(cls):
-                return self.own_instance(cls)
+                return self.own_instance(self.index.cls(cls))
             case FixedTuple(items):
                 return self.annotations.instance("tuple", union(items))
             case Named(_, target):
                 return self.nominal(target)
         return None
 
+    def class_of(self, type_: Type) -> Class | None:
+        nominal = self.nominal(type_)
+        return self.index.cls(nominal.cls) if nominal else None
+
     def arguments(self, instance: Instance) -> dict[Type, Type]:
         """Each type parameter's value. A missing argument is `Any`."""
-        params = self.header(instance.cls).params
+        params = self.header(self.index.cls(instance.cls)).params
         return dict(zip(params, (*instance.args, *[ANY] * len(params)), strict=False))
 
     def ancestors(self, instance: Instance) -> Iterator[Instance]:
         """The instance as each class along its MRO."""
-        return filter(None, (self.as_base(instance, cls) for cls in self.mro(instance.cls)))
+        return filter(
+            None, (self.as_base(instance, cls) for cls in self.mro(self.index.cls(instance.cls)))
+        )
 
     def as_iterator(self, instance: Instance) -> Instance | None:
         """`Iterator[T]` for a class such as `map`, which has `__next__` but not that base."""
-        owner, method = self.member(instance.cls, "__next__") or (None, None)
+        owner, method = self.member(self.index.cls(instance.cls), "__next__") or (None, None)
         item = self.annotations.returns(method) if isinstance(method, Function) else None
         view = self.as_base(instance, owner) if owner else None
         if item is None or view is None:
@@ -201,11 +221,18 @@ class Hierarchy:
         return self.annotations.instance("typing.Iterator", substitute(item, self.arguments(view)))
 
     def as_base(self, instance: Instance, base: Class) -> Instance | None:
+        if instance.cls.is_same(base.ref):
+            return instance
+        cls = self.index.cls
+        if not self.is_subclass(cls(instance.cls), base):
+            return None
+        if not self.header(base).params:
+            return Instance(base.ref)
         seen = set()
-        while not instance.cls.is_same(base):
+        while not instance.cls.is_same(base.ref):
             seen.add(instance.cls)
-            parents = (p for p in self.header(instance.cls).bases if p.cls not in seen)
-            parent = next((p for p in parents if self.is_subclass(p.cls, base)), None)
+            parents = (p for p in self.header(cls(instance.cls)).bases if p.cls not in seen)
+            parent = next((p for p in parents if self.is_subclass(cls(p.cls), base)), None)
             if parent is None:
                 return None
             values = self.arguments(instance)
@@ -259,9 +286,11 @@ class Hierarchy:
         for wide, narrow in _PROMOTIONS.items():
             if is_instance_of(declared, wide) and is_instance_of(value, *narrow):
                 return True
-        base = self.as_base(value, declared.cls)
+        base = self.as_base(value, self.index.cls(declared.cls))
         if base is None:
-            return not declared.args and self._has_members_of(value.cls, declared.cls)
+            return not declared.args and self._has_members_of(
+                self.index.cls(value.cls), self.index.cls(declared.cls)
+            )
         for (param, have), want in zip(self.arguments(base).items(), declared.args, strict=False):
             if isinstance(param, TypeVariable) and param.is_contravariant:
                 agrees = have in (ANY, NONE) or want is ANY or self.fits(want, have)
@@ -282,6 +311,8 @@ def _may_bind(text: bytes, word: bytes) -> bool:
 
 def _linearize(orders: list[list[Class]]) -> list[Class]:
     """C3 linearization. Where the bases admit no order, the first candidate is taken."""
+    if len(orders) == 2:  # One base, whose order stands as it is.
+        return orders[0]
     merged: list[Class] = []
     orders = [order for order in orders if order]
     while orders:

@@ -129,6 +129,14 @@ class Layout:
             origin = Origin.THIRD_PARTY if installed else origin
         return Location(path, name, origin)
 
+    def origin(self, path: Path) -> Origin:
+        if path.is_relative_to(self._typeshed):
+            return Origin.STDLIB
+        sites = (each for each in self.environment.site_packages if path.is_relative_to(each))
+        is_installed = any(not self.root.is_relative_to(each) for each in sites)
+        is_own = path.is_relative_to(self.root) and (path in self._survey.texts or not is_installed)
+        return Origin.PROJECT if is_own else Origin.THIRD_PARTY
+
     def find_below(self, folder: Path, parts: list[str]) -> Path | None:
         """Resolve a relative import, which needs no module name."""
         return self._find_in(folder, parts) if parts else self._entry_file(folder)

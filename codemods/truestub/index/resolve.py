@@ -21,6 +21,7 @@ from truestub.index.scopes import (
 )
 from truestub.index.survey import Survey
 from truestub.index.syntax import Target, dotted
+from truestub.model.names import Name
 from truestub.project.errors import FatalError, InputError
 from truestub.project.source import Source
 
@@ -43,6 +44,12 @@ class Variable:
     @property
     def fullname(self) -> str:
         return f"{self.scope.fullname}.{self.name}"
+
+    @property
+    def ref(self) -> Name:
+        outer = self.scope.ref
+        qualname = f"{outer.qualname}.{self.name}" if outer.qualname else self.name
+        return outer._replace(qualname=qualname)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,7 @@ class Index:
         self.target = target
         self._modules: dict[Path, Module | InputError] = {}
         self._found: dict[tuple[str, Path | None], Module | None] = {}
+        self._named: dict[Name, Scope] = {}
         self._bases: dict[Module | None, Path] = {}
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
 
@@ -116,6 +124,35 @@ class Index:
     def _loaded(self, location: Location | None) -> Module | None:
         module = location and self.load(location)
         return module if isinstance(module, Module) else None
+
+    def scope(self, ref: Name) -> Scope:
+        """The module, class or function that has this `ref`. Raises `KeyError` if none has."""
+        found = self._named.get(ref)
+        if found is None:
+            module = self._modules.get(Path(ref.file)) or self._load_named(ref)
+            found = module.definition(ref) if isinstance(module, Module) else None
+            if found is None:
+                raise KeyError(ref)
+            self._named[ref] = found
+        return found
+
+    def _load_named(self, ref: Name) -> Module | InputError:
+        path = Path(ref.file)
+        return self.load(Location(path, ref.module, self.layout.origin(path)))
+
+    def cls(self, ref: Name) -> Class:
+        if not isinstance(found := self.scope(ref), Class):
+            raise KeyError(ref)
+        return found
+
+    def function(self, ref: Name) -> Function:
+        if not isinstance(found := self.scope(ref), Function):
+            raise KeyError(ref)
+        return found
+
+    def variable(self, ref: Name) -> Variable:
+        home, _, name = ref.qualname.rpartition(".")
+        return Variable(self.scope(ref._replace(qualname=home)), name)
 
     def stdlib_class(self, name: str) -> Class:
         module, _, attribute = name.rpartition(".")

@@ -22,6 +22,7 @@ from truestub.index.syntax import (
     static_test,
     type_parameters,
 )
+from truestub.model.names import Name
 from truestub.project.source import Source, last_line
 
 NodeT = TypeVar("NodeT", ast.Module, ast.ClassDef, FunctionNode, covariant=True)
@@ -93,6 +94,10 @@ class _Scope(Generic[NodeT]):
                 return []
         return self.names.children
 
+    def variants(self, name: str) -> list[Class | Function]:
+        """Each `class` or `def` of that name in this scope."""
+        return [each.defines for each in self.names.bindings.get(name, ()) if each.defines]
+
     def descendants(self) -> Iterator[Class | Function]:
         for child in self.children:
             yield child
@@ -113,7 +118,10 @@ class Module(_Scope[ast.Module]):
         self.module = self
         self.fullname = self.name
         self.is_stub = self.path.suffix == ".pyi"
-        self.is_package = self.path.stem == "__init__" or self.path.is_dir()
+        self.is_package = self.path.stem == "__init__" or (
+            not self.path.suffix and self.path.is_dir()
+        )
+        self.ref = Name(self.name, "", str(self.path))
 
     @cached_property
     def functions(self) -> list[Function]:
@@ -135,6 +143,17 @@ class Module(_Scope[ast.Module]):
         names = [item.value for item in items if isinstance(item, ast.Constant)]
         return frozenset(map(str, names)) if len(names) == len(items) else None
 
+    def definition(self, ref: Name) -> Scope | None:
+        """The scope that has this `ref`."""
+        scope: Scope = self
+        parts = ref.qualname.split(".") if ref.qualname else []
+        for part, number in zip(parts, ref.variant or [0] * len(parts), strict=True):
+            variants = scope.variants(part)
+            if number >= len(variants):
+                return None
+            scope = variants[number]
+        return scope
+
     def scope_at(self, line: int) -> Scope:
         """The innermost scope whose statement covers a line."""
         scope: Scope = self
@@ -154,6 +173,8 @@ class Module(_Scope[ast.Module]):
 
 
 class _Definition:
+    node: ast.ClassDef | FunctionNode
+
     def __init__(self, name: str, parent: Scope) -> None:
         self.name = name
         self.parent: Scope = parent
@@ -161,25 +182,33 @@ class _Definition:
         self.qualname: str = name if isinstance(parent, Module) else f"{parent.qualname}.{name}"
         self.fullname = f"{self.module.name}.{self.qualname}"
 
+    @cached_property
+    def ref(self) -> Name:
+        nodes = [each.node for each in self.parent.variants(self.name)]
+        number = nodes.index(self.node) if self.node in nodes else 0
+        outer = self.parent.ref
+        variant = (*(outer.variant or [0] * self.qualname.count(".")), number)
+        return Name(outer.module, self.qualname, outer.file, variant if any(variant) else ())
+
     def __repr__(self) -> str:
         return self.fullname
 
 
 class Class(_Definition, _Scope[ast.ClassDef]):
+    node: ast.ClassDef
+
     def __init__(self, node: ast.ClassDef, parent: Scope) -> None:
         super().__init__(node.name, parent)
         self.node = node
 
     def is_same(self, other: object) -> bool:
         """True for this class, and for its twin in the stub beside its source."""
-        return other is self or (
-            isinstance(other, Class)
-            and other.qualname == self.qualname
-            and other.module.path.with_suffix("") == self.module.path.with_suffix("")
-        )
+        return other is self or (isinstance(other, Class) and self.ref.is_same(other.ref))
 
 
 class Function(_Definition, _Scope[FunctionNode]):
+    node: FunctionNode
+
     def __init__(self, node: FunctionNode, parent: Scope) -> None:
         super().__init__(node.name, parent)
         self.node = node

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Final
 
-from truestub.index.resolve import Variable
-from truestub.index.scopes import Class, Function
+from truestub.model.names import Name
 
 
 class Special(enum.Enum):
@@ -36,7 +35,7 @@ class Unknown:
 class Instance:
     """An instance of a class. `tuple[T, ...]` is an instance of `tuple` with one argument."""
 
-    cls: Class
+    cls: Name
     args: tuple[Type, ...] = ()
 
 
@@ -68,12 +67,12 @@ class ClassOf:
 
 @dataclass(frozen=True, slots=True)
 class SelfType:
-    cls: Class
+    cls: Name
 
 
 @dataclass(frozen=True, slots=True)
 class TypeVariable:
-    symbol: Variable
+    symbol: Name
     is_contravariant: bool = field(default=False, compare=False)
 
 
@@ -81,7 +80,7 @@ class TypeVariable:
 class Named:
     """An alias, or a NewType, which is a distinct subtype of its target."""
 
-    symbol: Variable
+    symbol: Name
     target: Type = field(compare=False)
     is_new_type: bool = False
 
@@ -93,7 +92,7 @@ class Recursive:
     `is_direct` is false once it has passed through a call on some other object than `self`.
     """
 
-    function: Function
+    function: Name
     is_direct: bool = True
 
 
@@ -212,6 +211,6 @@ def is_instance_of(type_: Type, *names: str) -> bool:
     type_ = type_.base if isinstance(type_, Literal) else type_
     return (
         isinstance(type_, Instance)
-        and type_.cls.name in names
-        and type_.cls.module.name == "builtins"
+        and type_.cls.qualname in names
+        and type_.cls.module == "builtins"
     )

@@ -46,7 +46,7 @@ def _generator(evaluator: Evaluator, function: Function, returned: Type) -> Type
             continue
         # A generator that delegates to itself yields nothing new there.
         for source in members(evaluator.type_of(function, node.value)):
-            if not (isinstance(source, Recursive) and source.function is function):
+            if not (isinstance(source, Recursive) and source.function == function.ref):
                 yielded.append(
                     evaluator.item_of(source) or evaluator.items_in(function, node.value)
                 )

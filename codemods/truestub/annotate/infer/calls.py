@@ -68,7 +68,7 @@ class Calls:
             case [Signature(_, result)]:
                 return result
             case [Instance() as receiver]:
-                found = self._hierarchy.member(receiver.cls, "__call__")
+                found = self._hierarchy.member(self._hierarchy.index.cls(receiver.cls), "__call__")
                 if (
                     found
                     and isinstance(found[1], Function)
@@ -98,19 +98,23 @@ class Calls:
             assert isinstance(node.value, ast.Call)
             if node.value.args and dotted(node.value.args[0]) != scope.owner.name:
                 return None
-            receiver: Type = SelfType(scope.owner)
+            receiver: Type = SelfType(scope.owner.ref)
         else:
             receiver = self._evaluator.own(scope, node.value)
         on_class = isinstance(receiver, ClassOf)
         receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
         nominal = self._hierarchy.nominal(receiver)
-        found = nominal and self._hierarchy.member(nominal.cls, node.attr, start=int(is_super))
+        found = nominal and self._hierarchy.member(
+            self._hierarchy.index.cls(nominal.cls), node.attr, start=int(is_super)
+        )
         if not nominal or not found or not isinstance(found[1], Function):
             return None
         if (
             not on_class
             and not is_super
-            and self._evaluator.variables.is_shadowed(nominal.cls, found[1])
+            and self._evaluator.variables.is_shadowed(
+                self._hierarchy.index.cls(nominal.cls), found[1]
+            )
         ):
             return None
         return (
@@ -175,9 +179,9 @@ class Calls:
         if nominal is None or nominal.cls.fullname in ("builtins.super", "builtins.type"):
             return None
         if isinstance(instance, Instance) and not instance.args:
-            if self._hierarchy.header(nominal.cls).params:
+            if self._hierarchy.header(self._hierarchy.index.cls(nominal.cls)).params:
                 return None
-            if nominal.cls.module.name == "enum":  # Calling Enum itself makes a class.
+            if nominal.cls.module == "enum":  # Calling Enum itself makes a class.
                 return None
         return instance if self.makes_instance(instance) else None
 
@@ -187,7 +191,7 @@ class Calls:
         if nominal is None:
             return True
         index = self._evaluator.index
-        for cls in self._hierarchy.mro(nominal.cls):
+        for cls in self._hierarchy.mro(self._hierarchy.index.cls(nominal.cls)):
             for keyword in (each for each in cls.node.keywords if each.arg == "metaclass"):
                 meta = index.resolve(cls.parent, keyword.value)
                 found = (
@@ -195,12 +199,12 @@ class Calls:
                 )
                 if found and not found[0].module.is_stub and not _only_defers(found[1]):
                     return False
-        found = self._hierarchy.member(nominal.cls, "__new__")
+        found = self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), "__new__")
         if not found or not isinstance(found[1], Function) or found[0].module.is_stub:
             return True
         made = substitute(self._evaluator.result(found[1]), {}, nominal)
-        claimed = found[0] if _stands_for_self(found[1], made) else nominal.cls
-        return self._hierarchy.fits(made, Instance(claimed))
+        claimed = found[0] if _stands_for_self(found[1], made) else None
+        return self._hierarchy.fits(made, Instance(claimed.ref if claimed else nominal.cls))
 
     def _special(self, scope: Scope, node: ast.Call, symbol: Symbol | None) -> Type | None:
         """Standard functions whose result depends on their argument."""

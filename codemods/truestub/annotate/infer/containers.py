@@ -85,7 +85,7 @@ class Containers:
             return unknown if list(self._additions(slot, 1)) else initial
         rows: list[Addition | None] = []
         for each in containers:
-            rows.append(each.args if isinstance(each, Instance) and each.cls is first.cls else None)
+            rows.append(each.args if isinstance(each, Instance) and each.cls == first.cls else None)
         width = 2 if is_instance_of(first, "dict") else 1
         rows += self._additions(slot, width)
         known = [row for row in rows if row is not None and len(row) == width]

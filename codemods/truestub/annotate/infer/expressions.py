@@ -220,7 +220,7 @@ class Evaluator:
         found = []
         for option in alternatives(type_):
             nominal = self.hierarchy.nominal(option)
-            view = nominal and self.hierarchy.as_base(nominal, base)
+            view = nominal and self.hierarchy.as_base(nominal, self.index.cls(base))
             if view is None or len(view.args) <= position:
                 return None
             found.append(view.args[position])

@@ -78,7 +78,7 @@ class TypedJudge:
         if manager is NONE:
             return Chance.NO
         nominal = self._hierarchy.nominal(manager)
-        found = nominal and self._hierarchy.member(nominal.cls, name)
+        found = nominal and self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), name)
         if not found or not isinstance(method := found[1], Function):
             return Chance.UNKNOWN
         options = alternatives(self._evaluator.result(method))
@@ -140,8 +140,10 @@ class TypedJudge:
         if isinstance(type_, Instance):
             if is_instance_of(type_, "bool"):
                 return [Literal("True", type_), Literal("False", type_)]
-            names = self._evaluator.variables.enum_members(type_.cls)
-            if names and not self._hierarchy.derives_from(type_.cls, "enum.Flag"):
+            names = self._evaluator.variables.enum_members(self._hierarchy.index.cls(type_.cls))
+            if names and not self._hierarchy.derives_from(
+                self._hierarchy.index.cls(type_.cls), "enum.Flag"
+            ):
                 return [Literal(name, type_) for name in names]
         return [type_]
 
@@ -157,7 +159,7 @@ class TypedJudge:
                 # `case float()` does not match an int, though an int passes for a float.
                 if isinstance(symbol, Class) and symbol.name not in ("float", "complex"):
                     is_total = all(map(is_irrefutable, (*patterns, *keyword_patterns)))
-                    return Instance(symbol) if is_total else None
+                    return Instance(symbol.ref) if is_total else None
         return None
 
 

@@ -139,7 +139,7 @@ class Solver:
         if type_ is not None:
             return type_
         if function in self._active:
-            return Recursive(function)
+            return Recursive(function.ref)
         if self._traits(function).is_placeholder:
             return NEVER
         self._active.add(function)
@@ -158,12 +158,21 @@ class Solver:
         pending = list(members(type_))
         kept: list[Type] = []
         for member in pending:
-            if not isinstance(member, Recursive) or member.function in self._active:
+            if (
+                not isinstance(member, Recursive)
+                or self._hierarchy.index.function(member.function) in self._active
+            ):
                 kept.append(member)
             elif member not in seen:
                 seen.add(member)
-                own_self = SelfType(function.owner) if function.owner and member.is_direct else None
-                pending += members(substitute(self._body(member.function), {}, own_self))
+                own_self = (
+                    SelfType(function.owner.ref) if function.owner and member.is_direct else None
+                )
+                pending += members(
+                    substitute(
+                        self._body(self._hierarchy.index.function(member.function)), {}, own_self
+                    )
+                )
         parts = [
             part for member in kept if not isinstance(member, Recursive) for part in walk(member)
         ]
@@ -223,12 +232,18 @@ class Solver:
         if first_unknown(self._finish(function, own)) or own is NEVER:
             return False
         nominal = self._hierarchy.nominal(own)
-        is_own_kind = nominal is not None and nominal.cls.module.origin is Origin.PROJECT
+        is_own_kind = (
+            nominal is not None
+            and self._hierarchy.index.cls(nominal.cls).module.origin is Origin.PROJECT
+        )
         is_vague = ANY in walk(declared) or base.fullname == "builtins.object.__dir__"
         return is_vague or (is_own_kind and function.name != "__iter__")
 
     def _is_protocol(self, type_: Type) -> bool:
-        return isinstance(type_, Instance) and self._hierarchy.header(type_.cls).is_protocol
+        return (
+            isinstance(type_, Instance)
+            and self._hierarchy.header(self._hierarchy.index.cls(type_.cls)).is_protocol
+        )
 
     def _like_base(self, function: Function, base: Function) -> Verdict:
         """A method that never returns, or is a placeholder, keeps to its base's type."""
@@ -241,7 +256,7 @@ class Solver:
 
     def _seen_from(self, function: Function, base: Function, type_: Type) -> Type | None:
         assert function.owner is not None
-        return self.evaluator.calls.seen_from(type_, base.owner, SelfType(function.owner))
+        return self.evaluator.calls.seen_from(type_, base.owner, SelfType(function.owner.ref))
 
     def _is_alike(self, function: Function, other: Function) -> bool:
         """Whether the two annotations mean the same to a caller."""
@@ -289,7 +304,7 @@ class Solver:
         back = {value: param for param, value in bound.items() if isinstance(value, TypeVariable)}
         if any(isinstance(part, TypeVariable) and part not in back for part in walk(type_)):
             return None
-        return substitute(type_, dict(back.items()), SelfType(owner))
+        return substitute(type_, dict(back.items()), SelfType(owner.ref))
 
     def _placeholder_problem(
         self, function: Function, type_: Type, others: list[Type]

@@ -64,7 +64,7 @@ class Tidy:
         """Replace literals by their classes. In a declared `list[Literal[...]]` they must stay."""
         if isinstance(type_, Literal):
             return type_.base
-        if isinstance(type_, Instance) and type_.cls.module.name != "typing":
+        if isinstance(type_, Instance) and type_.cls.module != "typing":
             options = [each for arg in type_.args for each in members(arg) if each is not NONE]
             is_mixed = len(type_.args) == 1 and not all(isinstance(o, Literal) for o in options)
             return (
@@ -109,13 +109,17 @@ class Tidy:
                 return (
                     self._annotations.instance("tuple", item) if len(members(item)) == 1 else None
                 )
-            case Instance(cls, left), Instance(other, right) if cls is other:
-                if cls.module.name == "typing" and len(left) == len(right):
+            case Instance(cls, left), Instance(other, right) if cls == other:
+                if cls.module == "typing" and len(left) == len(right):
                     return Instance(cls, tuple(map(self.join, zip(left, right, strict=True))))
             case Instance(cls), Instance(other) if "Iterator" in (cls.name, other.name):
                 iterable = self._annotations.instance("typing.Iterable").cls
-                view = self.hierarchy.as_base(first, iterable)
-                if view and view.args and view == self.hierarchy.as_base(second, iterable):
+                view = self.hierarchy.as_base(first, self.hierarchy.index.cls(iterable))
+                if (
+                    view
+                    and view.args
+                    and view == self.hierarchy.as_base(second, self.hierarchy.index.cls(iterable))
+                ):
                     return view
         return None
 
@@ -124,11 +128,14 @@ class Tidy:
         classes = [each for each in types if isinstance(each, Instance) and not each.args]
         if len(classes) < 3 or len(classes) < len([each for each in types if each is not NONE]):
             return types
-        for base in self.hierarchy.mro(classes[0].cls):
+        for base in self.hierarchy.mro(self.hierarchy.index.cls(classes[0].cls)):
             if base.module.origin is Origin.STDLIB or self.hierarchy.header(base).params:
                 continue
-            if all(self.hierarchy.is_subclass(each.cls, base) for each in classes):
-                return [Instance(base), *(each for each in types if each is NONE)]
+            if all(
+                self.hierarchy.is_subclass(self.hierarchy.index.cls(each.cls), base)
+                for each in classes
+            ):
+                return [Instance(base.ref), *(each for each in types if each is NONE)]
         return types
 
     def finish(self, type_: Type, function: Function) -> Type:
@@ -159,22 +166,28 @@ class Tidy:
         return self._annotations.instance(f"typing.{short}", *type_.args[:1])
 
     def _collapse_all(self, type_: Type) -> Type:
-        if isinstance(type_, Instance) and type_.cls.module.name != "typing":
+        if isinstance(type_, Instance) and type_.cls.module != "typing":
             return type_
         return self.collapse(map_parts(type_, self._collapse_all))
 
     def _nameable(self, type_: Type, function: Function) -> Type:
         """Replace each class that cannot or should not be named here by its nearest base."""
-        if isinstance(type_, SelfType) and not self._allows_self(type_.cls, function):
-            type_ = self.hierarchy.own_instance(type_.cls)
-        if isinstance(type_, Instance) and not self._has_name(type_.cls, function):
+        if isinstance(type_, SelfType) and not self._allows_self(
+            self.hierarchy.index.cls(type_.cls), function
+        ):
+            type_ = self.hierarchy.own_instance(self.hierarchy.index.cls(type_.cls))
+        if isinstance(type_, Instance) and not self._has_name(
+            self.hierarchy.index.cls(type_.cls), function
+        ):
             for base in filter(
                 None, (*self.hierarchy.ancestors(type_), self.hierarchy.as_iterator(type_))
             ):
-                if base.cls.fullname not in _NOT_INTERFACES and self._has_name(base.cls, function):
+                if base.cls.fullname not in _NOT_INTERFACES and self._has_name(
+                    self.hierarchy.index.cls(base.cls), function
+                ):
                     return self._nameable(base, function)
             return Unknown(f"`{type_.cls.qualname}` cannot be named here", "unnameable")
-        if isinstance(type_, Instance) and type_.cls.module.name != "typing":
+        if isinstance(type_, Instance) and type_.cls.module != "typing":
             type_ = self._without_defaults(type_)
         if isinstance(type_, ClassOf) and isinstance(type_.instance, Instance):
             if type_.instance.cls.fullname == "builtins.object":
@@ -184,7 +197,9 @@ class Tidy:
     def _without_defaults(self, instance: Instance) -> Instance:
         """Stubs give some classes more parameters than people write, or than Python accepts."""
         args = list(instance.args)
-        params = self.hierarchy.header(instance.cls).params if args else ()
+        params = (
+            self.hierarchy.header(self.hierarchy.index.cls(instance.cls)).params if args else ()
+        )
         while args and len(args) <= len(params):
             param = params[len(args) - 1]
             default = self._annotations.default(param) if isinstance(param, TypeVariable) else None

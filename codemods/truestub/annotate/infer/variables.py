@@ -57,7 +57,7 @@ class Variables:
         if full_name(symbol) == "builtins.NotImplemented":
             return NOT_IMPLEMENTED
         if isinstance(symbol, Class):
-            return ClassOf(Instance(symbol))
+            return ClassOf(Instance(symbol.ref))
         if isinstance(symbol, Module):
             return None
         if isinstance(symbol, Variable) and not isinstance(symbol.scope, Class):
@@ -69,7 +69,7 @@ class Variables:
         receiver = self._evaluator.own(scope, node.value)
         receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
         nominal = self._hierarchy.nominal(receiver)
-        if nominal and node.attr in self.enum_members(nominal.cls):
+        if nominal and node.attr in self.enum_members(self._hierarchy.index.cls(nominal.cls)):
             return Literal(node.attr, nominal)
         slot = self.slot(scope, node)
         return self._at_use(scope, node, slot, receiver) if slot else None
@@ -95,16 +95,20 @@ class Variables:
         nominal = self._hierarchy.nominal(
             receiver.instance if isinstance(receiver, ClassOf) else receiver
         )
-        found = nominal and self._hierarchy.member(nominal.cls, node.attr)
-        if nominal is None or node.attr in self.enum_members(nominal.cls):
+        found = nominal and self._hierarchy.member(
+            self._hierarchy.index.cls(nominal.cls), node.attr
+        )
+        if nominal is None or node.attr in self.enum_members(
+            self._hierarchy.index.cls(nominal.cls)
+        ):
             return None
         if (
             found
             and not isinstance(found[1], Variable)
-            and not self.is_shadowed(nominal.cls, found[1])
+            and not self.is_shadowed(self._hierarchy.index.cls(nominal.cls), found[1])
         ):
             return None
-        return self._slots.attribute(nominal.cls, node.attr)
+        return self._slots.attribute(self._hierarchy.index.cls(nominal.cls), node.attr)
 
     def is_shadowed(self, cls: Class, member: Symbol) -> bool:
         """Whether instances put something else in the place of a method or a cached property."""
@@ -286,7 +290,7 @@ class Variables:
                 return unknown
         if any(isinstance(write.scope, Class) for write in slot.writes):  # It may be a descriptor.
             for nominal in filter(None, map(self._hierarchy.nominal, alternatives(type_))):
-                if self._hierarchy.member(nominal.cls, "__get__"):
+                if self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), "__get__"):
                     return unknown
         return type_
 
@@ -321,7 +325,7 @@ class Variables:
     def _parameter(self, name: str, write: Binding, function: Function) -> Type:
         if write.annotation is None:
             if function.owner and name == self._traits.receiver(function):
-                receiver = SelfType(function.owner)
+                receiver = SelfType(function.owner.ref)
                 return ClassOf(receiver) if self._traits(function).takes_class else receiver
             return Unknown(f"the parameter `{name}` has no annotation")
         declared = self._annotations.read(function, write.annotation, in_header=True)

@@ -88,8 +88,8 @@ class Inputs:
                 yield from ((0, Input(each, role)) for role in (Role.RESULT, Role.ARGUMENTS))
                 yield from _returned(each) if is_loose else ()
         elif isinstance(made := evaluator.own(scope, func), ClassOf):
-            nominal = evaluator.hierarchy.nominal(made.instance)
-            for each in self._methods(nominal.cls if nominal else None, "__init__", "__new__"):
+            cls = evaluator.hierarchy.class_of(made.instance)
+            for each in self._methods(cls, "__init__", "__new__"):
                 yield 0, Input(each, Role.ARGUMENTS)
                 yield (each.name == "__init__") * _FARTHEST, Input(each, Role.RESULT)
         else:

@@ -94,15 +94,16 @@ def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeC
     symbol = _class_of(context, cls, node)
     if symbol is None or full_name(symbol) in _SCAFFOLDING:
         return
-    pending = [context.hierarchy.annotations.instance("tuple").cls] * (symbol.name == "NamedTuple")
-    for each in (pending := pending or [symbol]):
-        if context.hierarchy.header(each).is_protocol:
+    pending = [context.index.stdlib_class("tuple") if symbol.name == "NamedTuple" else symbol]
+    for each in pending:
+        header = context.hierarchy.header(each)
+        if header.is_protocol:
             continue
         running = context.bridge.running(each)
         if running and running.fullname not in _SCAFFOLDING:
             yield running
         elif running is None:
-            bases = (base.cls for base in context.hierarchy.header(each).bases)
+            bases = (context.index.cls(base.cls) for base in header.bases)
             pending += (base for base in bases if base not in pending)
 
 

@@ -91,10 +91,10 @@ class Bridge:
             case types.Union(members):
                 return shapes.either(map(self.shape, members))
             case types.Instance(cls, args):
-                return self._instance(cls, tuple(map(self.shape, args)))
+                return self._instance(self.index.cls(cls), tuple(map(self.shape, args)))
             case types.SelfType(cls):
-                return self._instance(cls, ())
-            case types.Literal(text, base) if base.cls.module.name == "builtins":
+                return self._instance(self.index.cls(cls), ())
+            case types.Literal(text, base) if base.cls.module == "builtins":
                 return Constant(text, builtin(base.cls.name))
             case types.Literal(_, target) | types.Named(_, target):
                 return self.shape(target)

@@ -115,8 +115,8 @@ def _object_called(evaluator: Evaluator, scope: Scope, call: ast.Call) -> tuple[
     if isinstance(symbol, Class | Function):
         return (symbol if isinstance(symbol, Class) else None), True
     value = evaluator.own(scope, call.func)
-    nominal = evaluator.hierarchy.nominal(value.instance if isinstance(value, ClassOf) else value)
-    return (nominal.cls if nominal else None), isinstance(value, ClassOf)
+    cls = evaluator.hierarchy.class_of(value.instance if isinstance(value, ClassOf) else value)
+    return cls, isinstance(value, ClassOf)
 
 
 def _is_generated(evaluator: Evaluator, cls: Class, owner: Class) -> bool:

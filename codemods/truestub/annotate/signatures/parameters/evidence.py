@@ -57,7 +57,7 @@ class Evidence:
     def general(self, type_: Type) -> Type:
         """A value's type as another function can take it: `Self` means something else there."""
         if isinstance(type_, SelfType):
-            is_generic = self._hierarchy.header(type_.cls).params
+            is_generic = self._hierarchy.header(self._hierarchy.index.cls(type_.cls)).params
             return Unknown("its type arguments are unknown") if is_generic else Instance(type_.cls)
         return map_parts(type_, self.general)
 
@@ -126,7 +126,7 @@ class Evidence:
         if twin is None or twin.annotation is None:
             return None
         declared = self._annotations.read(base, twin.annotation, in_header=True)
-        type_ = self._evaluator.calls.seen_from(declared, base.owner, SelfType(function.owner))
+        type_ = self._evaluator.calls.seen_from(declared, base.owner, SelfType(function.owner.ref))
         if (
             type_ is None
             or first_unknown(type_)
@@ -215,7 +215,7 @@ class Evidence:
         if not isinstance(type_, Instance):
             return None
         if not is_instance_of(type_, *SCALARS) and not self._hierarchy.derives_from(
-            type_.cls, "enum.Enum"
+            self._hierarchy.index.cls(type_.cls), "enum.Enum"
         ):
             return None
         documented = _documented(function, arg.arg)
@@ -237,7 +237,7 @@ def _is_internal(type_: Type) -> bool:
         if isinstance(p, Named | Instance)
     )
     return any(
-        each.name.startswith("_") or each.module.name.startswith(("_typeshed", "typing_ext"))
+        each.name.startswith("_") or each.module.startswith(("_typeshed", "typing_ext"))
         for each in symbols
     )
 

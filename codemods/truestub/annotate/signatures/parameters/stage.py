@@ -121,9 +121,9 @@ class Stage:
         own, *others = (self._hierarchy.nominal(e) for e in (first, *alternatives(second)))
         return own is not None and all(
             each is not None
-            and not self._hierarchy.header(each.cls).is_protocol
-            and not self._hierarchy.as_base(own, each.cls)
-            and not self._hierarchy.as_base(each, own.cls)
+            and not self._hierarchy.header(self._hierarchy.index.cls(each.cls)).is_protocol
+            and not self._hierarchy.as_base(own, self._hierarchy.index.cls(each.cls))
+            and not self._hierarchy.as_base(each, self._hierarchy.index.cls(own.cls))
             for each in others
         )
 
@@ -239,10 +239,16 @@ class Stage:
     def _may_have(self, type_: Type, member: str) -> bool:
         nominal = self._hierarchy.nominal(type_)
         names = (member, "__getattr__", *(["__iter__"] if member == "__contains__" else ()))
-        if nominal is None or any(self._hierarchy.member(nominal.cls, each) for each in names):
+        if nominal is None or any(
+            self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), each) for each in names
+        ):
             return True
         assigned = re.compile(rb"\.%s\s*[:=]" % re.escape(member).encode())
-        order = (each for each in self._hierarchy.mro(nominal.cls) if not each.module.is_stub)
+        order = (
+            each
+            for each in self._hierarchy.mro(self._hierarchy.index.cls(nominal.cls))
+            if not each.module.is_stub
+        )
         return any(
             self._hierarchy.header(each).has_unknown_base
             or assigned.search(each.module.source.data)

@@ -79,7 +79,7 @@ class StubNames:
         if not isinstance(own, TypeVariable):
             message = f"only the stub makes `{scope.owner.name}` generic in `{found.name}`"
             raise UnnameableError(message)
-        return self._symbol(own.symbol, place)
+        return self._symbol(self._index.variable(own.symbol), place)
 
     def _declared(self, found: Declared, sketch: Sketch) -> Meaning:
         name, binding, home = found.name, found.binding, found.binding.scope
