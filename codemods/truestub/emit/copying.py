@@ -118,6 +118,7 @@ class _Renamer:
                 except (SyntaxError, ValueError):
                     raise UnnameableError(f"{text!r} is not a type") from None
             case ast.Constant(None):
+                self._sketch.names.add("None")
                 return node
             case ast.BinOp(left, ast.BitOr(), right):
                 return ast.BinOp(self.type(left), node.op, self.type(right))

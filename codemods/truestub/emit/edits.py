@@ -6,9 +6,10 @@ import ast
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from truestub.emit.declarations import joined
 from truestub.emit.imports import ImportWriter, Need
@@ -22,7 +23,6 @@ from truestub.project.settings import Settings
 from truestub.project.source import Source, Splice, last_line
 
 _FUTURE = Need("__future__", "annotations")
-_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,8 @@ class FileEdits:
     def splices(self, wraps: bool) -> list[Splice]:
         if not self.edits:
             return []
-        texts = [each.spelling.text for each in self.edits]
-        texts += (each.text for each in self._declarations)
-        needs = self._needed_by(texts)
+        users = (*(each.spelling for each in self.edits), *self._declarations)
+        needs = self._needed_by(name for each in users for name in each.names)
         if any(n.is_guarded for n in needs) or any(d.is_guarded for d in self._declarations):
             needs |= self._needed_by([self._guard])
         needs |= {_FUTURE} if self.adds_future_import else set()
@@ -87,12 +86,9 @@ class FileEdits:
             raise
         return raw
 
-    def _needed_by(self, texts: Sequence[str]) -> set[Need]:
-        names = {f"{name}." for text in texts for name in _NAME.findall(text)}
-        offered = {need for each in self.known for need in each.needs}
-        return {
-            n for n in offered if any(each.startswith(f"{n.name or n.module}.") for each in names)
-        }
+    def _needed_by(self, names: Iterable[str]) -> set[Need]:
+        used = {prefix for name in names for prefix in _prefixes(name)}
+        return {n for each in self.known for n in each.needs if (n.name or n.module) in used}
 
     @cached_property
     def _guard(self) -> str:
@@ -103,12 +99,12 @@ class FileEdits:
     @cached_property
     def _declarations(self) -> list[Declaration]:
         offered = {d.name: d for each in self.known for d in each.declarations}
-        texts = [each.spelling.text for each in self.edits] if offered else []
+        pending = [each.spelling.names for each in self.edits] if offered else []
         used: set[str] = set()
-        for text in texts:
-            new = (_heads(text) & offered.keys()) - used
+        for names in pending:
+            new = {each for each in _heads(names) if each in offered} - used
             used |= new
-            texts += (offered[name].text for name in new)
+            pending += (offered[name].names for name in new)
         return [each for each in offered.values() if each.name in used]
 
     def _declaring(self) -> Iterator[Splice]:
@@ -130,7 +126,7 @@ class FileEdits:
             else:
                 names = {each.name for each in group}
                 line = min(
-                    e.function.node.lineno for e in self.edits if names & _heads(e.spelling.text)
+                    e.function.node.lineno for e in self.edits if names & _heads(e.spelling.names)
                 )
                 user = next(node for node in self.module.node.body if last_line(node) >= line)
                 start = source.line_start(line_above(self.module, user))
@@ -156,5 +152,10 @@ class FileEdits:
             yield from header.wrapped(self.settings, self._indent) if wraps else header.plain
 
 
-def _heads(text: str) -> set[str]:
-    return {name.partition(".")[0] for name in _NAME.findall(text)}
+def _heads(names: Iterable[str]) -> set[str]:
+    return {name.partition(".")[0] for name in names}
+
+
+def _prefixes(name: str) -> Iterator[str]:
+    """`a`, `a.b` and `a.b.C`, for `a.b.C`."""
+    return accumulate(name.split("."), "{}.{}".format)

@@ -53,13 +53,17 @@ class Declaration(NamedTuple):
 
     name: str
     text: str
+    names: frozenset[str]  # Those that `text` uses.
     is_guarded: bool
     is_last: bool = False  # At the end of the file, and not ahead of its first use.
 
 
 @dataclass(frozen=True)
 class Spelling:
+    """An annotation, with what must be added to the file for it."""
+
     text: str
+    names: frozenset[str] = frozenset()  # Dotted, as `text` has them. `None` counts as one.
     needs: frozenset[Need] = frozenset()
     is_live: bool = True
     guard: str | None = None  # The test for a new block of guarded imports.
@@ -68,12 +72,23 @@ class Spelling:
 
 @dataclass
 class Sketch:
+    """What a `Spelling` has used so far."""
+
     place: Function
+    names: set[str] = field(default_factory=set)
     needs: set[Need] = field(default_factory=set)
     is_live: bool = True
     declarations: list[Declaration] = field(default_factory=list)
 
     def use(self, reference: Reference) -> str:
+        """Note a reference that goes into the annotation itself."""
+        # An alias that is written out in full has noted its own names.
+        if all(part.isidentifier() for part in reference.text.split(".")):
+            self.names.add(reference.text)
+        return self.require(reference)
+
+    def require(self, reference: Reference) -> str:
+        """Note a reference that only a declaration or a guard has."""
         self.is_live &= reference.is_live
         if reference.need:
             self.needs.add(reference.need)
@@ -92,7 +107,7 @@ class Speller:
 
     def spell(self, type_: Type, place: Function, is_capped: bool) -> Spelling | Reason:
         if type_ is NONE:
-            return Spelling("None")
+            return Spelling("None", frozenset({"None"}))
         parts = list(walk(type_))
         unions = (part for part in parts if isinstance(part, Union))
         widest = max((len(each.members) + (each is not type_) for each in unions), default=0)
@@ -116,9 +131,8 @@ class Speller:
             other = "'" if self.quote == '"' else '"'
             quote = other if self.quote in text else self.quote
             text = f"{quote}{text}{quote}"
-        return Spelling(
-            text, frozenset(sketch.needs), sketch.is_live, guard, tuple(sketch.declarations)
-        )
+        names, needs = frozenset(sketch.names), frozenset(sketch.needs)
+        return Spelling(text, names, needs, sketch.is_live, guard, tuple(sketch.declarations))
 
     def value_of(self, symbol: Symbol | None) -> str:
         """What is known of a name's value at run time, in the terms of `forms`."""
@@ -147,7 +161,7 @@ class Speller:
         leading = leading_imports(self._module)
         if not reference.need and not any(each.node in leading for each in bindings):
             reference = self.names.add_module(Need("typing", None), "TYPE_CHECKING", anchor)
-        return sketch.use(reference._replace(is_live=True))
+        return sketch.require(reference._replace(is_live=True))
 
     @cached_property
     def quote(self) -> str:
@@ -161,7 +175,7 @@ class Speller:
 
         match type_:
             case Special.NONE:
-                return "None"
+                return sketch.use(Reference("None"))
             case Special.ANY:
                 return typing("Any")
             case Special.NEVER:
@@ -286,6 +300,7 @@ class Speller:
         is_optional = NONE in members
         if len(written) == 1 and not is_optional:
             return written[0]
+        sketch.names |= {"None"} if is_optional else set()
         has_pipe = self.target >= (3, 10) or self._defers
         is_old_style = self._writes("Optional[") or self._writes("Union[")
         if has_pipe and (not is_old_style or "|" in self._annotation_text):

@@ -25,6 +25,8 @@ _OF_BEING_TYPED = re.compile(r"no-untyped|var-annotated")
 _OF_ARGUMENTS = re.compile(r"arg-type|call-|Argument|CallIssue|ignore|Ignore|type-var")
 _POSITION = re.compile(r"(?:Argument|Parameter) (\d+)")
 _WORD = re.compile(r"\w+")
+_AS_REPORTED = {n: n.lower() for n in ("Dict", "FrozenSet", "List", "Set", "Tuple", "Type")}
+_AS_REPORTED["Optional"] = "None"
 # What is added to a suspect's distance from the error.
 _UNTOLD, _NAMESAKE, _UNLIKELY = 3, 2, 8
 
@@ -171,14 +173,11 @@ class _Message:
 
 
 def type_names(edit: Edit) -> set[str]:
-    text = re.sub(r"\w+\.|\b(?:Any|Optional|Union)\b", "", edit.spelling.text)
-    names = {each.lower() if each in _OLD else each for each in _WORD.findall(text)}
-    names |= {"None"} if "Optional[" in edit.spelling.text else set()
+    """The words by which a checker's message would mention the edit's type."""
+    written = {each.rpartition(".")[2] for each in edit.spelling.names} - {"Any", "Union"}
+    names = {_AS_REPORTED.get(each, each) for each in written}
     owner = edit.function.owner
     return names | ({owner.name} if owner and "Self" in names else set())
-
-
-_OLD = ("Dict", "FrozenSet", "List", "Set", "Tuple", "Type")
 
 
 def _parts_on(scope: Scope, line: int) -> list[ast.AST]:

@@ -52,8 +52,8 @@ class TypeVariables:
         if own in self._declared.values():
             maker = self._makers[letter]
             is_live = maker.is_live and speller.target >= (3, 10)
-            text = f"{own} = {sketch.use(maker)}({speller.quote}{own}{speller.quote})"
-            sketch.declarations.append(Declaration(own, text, not is_live))
+            text = f"{own} = {sketch.require(maker)}({speller.quote}{own}{speller.quote})"
+            sketch.declarations.append(Declaration(own, text, frozenset({maker.text}), not is_live))
             reference = Reference(own, is_live)
         else:
             reference = speller.names.symbol(Variable(self._module, own), sketch.place)

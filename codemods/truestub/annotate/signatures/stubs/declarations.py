@@ -61,7 +61,8 @@ class Declarations:
         # In a cycle the quotes depend on the order, and the file gets the first order.
         _, text = self._copied.setdefault(key, (binding, text))
         sketch.needs |= inner.needs
-        sketch.declarations[:] = [*inner.declarations, Declaration(name, text, True, True)]
+        declaration = Declaration(name, text, frozenset(inner.names), True, True)
+        sketch.declarations[:] = [*inner.declarations, declaration]
         return later
 
     def is_open(self, binding: Binding) -> bool:
