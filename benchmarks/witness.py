@@ -1,13 +1,10 @@
 """A pytest plugin that holds each added annotation against the values that really pass.
 
 WITNESS_EDITS names the JSON report of `truestub annotate`, and WITNESS_OUT the file to write.
-Classes are compared by name, so an annotation need not be evaluated. An alias, a type variable
-or a Protocol is not looked into, and always passes.
 """
 
 import ast
-import builtins
-import collections.abc
+import collections
 import dis
 import inspect
 import itertools
@@ -16,75 +13,11 @@ import os
 import sys
 from pathlib import Path
 
-from annotations import defs
+from support.annotations import defs
+from support.values import conforms, last_name
 
 _CALLS_PER_FUNCTION = 200
-_PROMOTED = {"float": (int, float), "complex": (int, float, complex)}
 _STREAMS = {"Iterator", "Iterable", "Generator"}
-
-
-def conforms(value, node, scope):
-    match node:
-        case ast.Constant(None):
-            return value is None
-        case ast.Constant(str(text)):
-            return conforms(value, ast.parse(text, mode="eval").body, scope)
-        case ast.BinOp(left, _, right):
-            return conforms(value, left, scope) or conforms(value, right, scope)
-        case ast.Subscript(head, index):
-            args = index.elts if isinstance(index, ast.Tuple) else [index]
-            return _conforms_generic(value, head, args, scope)
-    name = _last_name(node)
-    if name == "NoReturn":
-        return False
-    if name in _PROMOTED:
-        return isinstance(value, _PROMOTED[name])
-    if any(cls.__name__ == name for cls in type(value).__mro__):
-        return True
-    lowered = (
-        name.lower() if name in ("Dict", "FrozenSet", "List", "Set", "Tuple", "Type") else name
-    )
-    try:
-        cls = eval(ast.unparse(node), scope) if lowered == name else getattr(builtins, lowered)
-    except (NameError, AttributeError):  # Imported only for checkers, or local to a function.
-        cls = getattr(collections.abc, name, None)
-        if cls is None:
-            return name not in _class_names()
-    try:
-        return isinstance(value, cls)
-    except TypeError:
-        return True
-
-
-def _conforms_generic(value, head, args, scope):
-    name = _last_name(head).lower()
-    if name in ("optional", "union"):
-        is_none = name == "optional" and value is None
-        return is_none or any(conforms(value, arg, scope) for arg in args)
-    if name == "literal":
-        return any(not isinstance(arg, ast.Constant) or arg.value == value for arg in args)
-    if not conforms(value, head, scope):
-        return False
-    if name == "tuple" and not (len(args) == 2 and ast.unparse(args[1]) == "..."):
-        pairs = zip(value, args, strict=False)
-        return len(value) == len(args) and all(conforms(v, arg, scope) for v, arg in pairs)
-    if type(value) in (list, set, frozenset, tuple, dict):
-        if not all(conforms(item, args[0], scope) for item in itertools.islice(value, 20)):
-            return False
-    if type(value) is dict and len(args) == 2:
-        return all(conforms(item, args[1], scope) for item in itertools.islice(value.values(), 20))
-    return True
-
-
-def _last_name(node):
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "Any")
-
-
-def _class_names():
-    classes = [object]
-    for cls in classes:
-        classes += type.__subclasses__(cls)
-    return {cls.__name__ for cls in classes if not getattr(cls, "_is_protocol", False)} - {"Any"}
 
 
 class Witness:
@@ -150,7 +83,7 @@ class Witness:
             written = node.returns
             if isinstance(written, ast.Constant) and isinstance(written.value, str):
                 written = ast.parse(written.value, mode="eval").body
-            is_stream = isinstance(written, ast.Subscript) and _last_name(written.value) in _STREAMS
+            is_stream = isinstance(written, ast.Subscript) and last_name(written.value) in _STREAMS
             # A generator that is being closed reports None at its `yield`.
             if not is_stream or instruction != "YIELD_VALUE" or value is None:
                 return None

@@ -18,10 +18,16 @@ find_python() {
     return 1
 }
 
+# All that an install depends on. In pyproject.toml, the tools' settings come after it.
+requirements() {
+    sed '/^\[tool\.truestub\]/,$d' pyproject.toml
+    cat CMakeLists.txt runtime/csrc/* benchmarks/*.txt
+}
+
 use_env() {
     local folder="$PWD/$1" stamp python
     shift
-    stamp="$PWD $* $(cat pyproject.toml CMakeLists.txt runtime/csrc/* benchmarks/*.txt | cksum)"
+    stamp="$PWD $* $(requirements | cksum)"
     if [[ "$(cat "$folder/stamp" 2>/dev/null)" != "$stamp" ]]; then
         echo "Setting up $folder"
         python="$(find_python)"

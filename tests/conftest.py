@@ -1,75 +1,59 @@
-"""A throwaway project, and the real command line to run on it."""
+"""The core tier, and fixtures that run the command line in pytest's own process."""
 
-import json
-import os
-import subprocess
-import sys
-import textwrap
+from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("support")
 
-class Project:
-    def __init__(self, root, subcommand="annotate"):
-        self.subcommand = subcommand
-        self.root = root
-        self.write("pyproject.toml", '[project]\nrequires-python = ">=3.11"\n')
+from support.projects import Project  # noqa: E402
+from support.running import CACHE_VARIABLE  # noqa: E402
 
-    def write(self, name, content):
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, str):
-            content = textwrap.dedent(content).lstrip("\n").encode()
-        path.write_bytes(content)
-        return path
+# These import torch, compile extensions or start a child for each case.
+OUTSIDE_THE_CORE = {
+    Path(__file__).parent / name for name in ("runtime", "check", "cli/test_check.py")
+}
 
-    def read(self, name):
-        return (self.root / name).read_bytes().decode()
 
-    def command(self, *arguments):
-        return [sys.executable, "-P", "-m", "truestub", self.subcommand, *arguments]
+def pytest_addoption(parser):
+    parser.addoption("--core", action="store_true", help="run only the quick tests of `annotate`")
 
-    def run(self, *arguments, **options):
-        environment = {
-            k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "CONDA_PREFIX")
-        }
-        options = {"cwd": self.root, "env": environment, "text": True, **options}
-        return subprocess.run(self.command(*arguments), capture_output=True, **options)
 
-    def report(self, *arguments, **options):
-        run = self.run("--format=json", *arguments, **options)
-        assert run.stdout, run.stderr
-        return json.loads(run.stdout)
+def pytest_ignore_collect(collection_path, config):
+    return True if config.getoption("core") and collection_path in OUTSIDE_THE_CORE else None
 
-    def annotations(self, *arguments, **options):
-        report = self.report(*arguments, **options)
-        assert report["errors"] == []
-        return {edit["symbol"]: edit["annotation"] for edit in report["edits"]}
 
-    def findings(self, *arguments, **options):
-        run = self.run("--format=json", *arguments, **options)
-        assert run.returncode in (0, 1), run.stderr
-        found = [(each["symbol"], each["code"]) for each in json.loads(run.stdout)["findings"]]
-        assert run.returncode == bool(found)
-        return found
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("core"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [i for i in items if not i.get_closest_marker("slow")]
 
-    def check_types(self, checker, *arguments):
-        command = [sys.executable, "-m", checker, *arguments]
-        return subprocess.run(command, cwd=self.root, capture_output=True, text=True).stdout
 
-    def python(self, code):
-        command = [sys.executable, "-B", "-c", code]
-        run = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
-        assert run.returncode == 0, run.stderr
-        return run.stdout
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """An empty cache for each test. It lies outside `tmp_path`, which some tests make a project."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv(CACHE_VARIABLE, str(folder))
+    return folder
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "project")
+def project(tmp_path, request):
+    """A project for `truestub annotate`."""
+    return Project(tmp_path / "project", "annotate", _wants_own_process(request))
 
 
 @pytest.fixture
-def stubbed(tmp_path):
+def stubbed(tmp_path, request):
     """The same, for `truestub check`."""
-    return Project(tmp_path / "project", "check")
+    return Project(tmp_path / "project", "check", _wants_own_process(request))
+
+
+@pytest.fixture
+def crashing(monkeypatch):
+    """Plant a bug that a run in this process meets as soon as it reads pyproject.toml."""
+    monkeypatch.setattr("tomllib.loads", lambda *_, **__: 1 / 0)
+
+
+def _wants_own_process(request):
+    return request.node.get_closest_marker("own_process") is not None

@@ -10,8 +10,9 @@ from truestub.project.settings import KEYS
 ROOT = Path(__file__).parent.parent
 
 
-def nodes_in(folder):
-    trees = (ast.parse(path.read_bytes()) for path in (ROOT / folder).rglob("*.py"))
+def nodes_in(folder, but=None):
+    paths = set((ROOT / folder).rglob("*.py")) - set((ROOT / but).rglob("*.py") if but else ())
+    trees = (ast.parse(path.read_bytes()) for path in paths)
     return [node for tree in trees for node in ast.walk(tree)]
 
 
@@ -32,6 +33,15 @@ def imported_by(nodes):
 def test_the_command_line_and_the_runtime_stay_apart():
     assert imported_by(NODES) & {"libcst", "torch", "refdist"} == {"libcst"}
     assert imported_by(nodes_in("runtime")) & {"torch", "truestub"} == {"torch"}
+
+
+def test_tests_do_not_import_benchmarks(pytestconfig):
+    """What both need lives in tests/support."""
+    scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")} - {"support"}
+    imported = imported_by(nodes_in("tests", but="tests/cases"))
+    assert "support" in imported and "grade_cases" in scripts
+    assert not imported & {"benchmarks", *scripts}
+    assert pytestconfig.getini("pythonpath") == [ROOT / "tests"]
 
 
 def test_the_docs_list_every_code():

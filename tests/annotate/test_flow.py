@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from witness import conforms
+from support.values import conforms
 
 VALUES = ["1", "'s'", "None", "2.5", "(1, 's')", "[b'b']", "v", "v", "[v]", "(v or 0)"]
 
@@ -81,6 +81,7 @@ def test_every_value_that_is_returned_fits_the_annotation(project, seed, engine)
                 assert conforms(value, node.returns, scope), f"{value!r}\n{ast.unparse(node)}"
 
 
+@pytest.mark.own_process
 def test_code_at_the_stated_nesting_limit_is_annotated(project):
     branches = "".join(f"    elif x == {n}:\n        return {n}\n" for n in range(1, 1000))
     calls = "".join(f"def f{n}():\n    return f{n + 1}()\n" for n in range(200))

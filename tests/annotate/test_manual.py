@@ -16,7 +16,11 @@ BLOCK = re.compile(r"^```\w+ (after )?(\S+)\n(.*?)^```", re.DOTALL | re.MULTILIN
 EXPECTATION = re.compile(r"  # (-> .*|skip: [\w-]+)$")
 
 SECTIONS = [
-    pytest.param(section, id=f"{page.stem}: {section.splitlines()[0]}")
+    pytest.param(
+        section,
+        id=f"{page.stem}: {section.splitlines()[0]}",
+        marks=[pytest.mark.slow] if "import torch" in section else [],
+    )
     for page in sorted((Path(__file__).parents[1] / "cases/manual").glob("*.md"))
     for section in page.read_text().split("\n## ")[1:]
 ]

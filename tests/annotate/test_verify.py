@@ -9,6 +9,7 @@ import pytest
 
 from truestub.annotate.verify.bisection import Bisection
 
+pytestmark = pytest.mark.slow
 both = pytest.mark.parametrize("checker", ["mypy", "pyright"])
 SETTINGS = """
 [project]

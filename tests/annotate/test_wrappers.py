@@ -67,6 +67,7 @@ async def use() -> None:
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11"])
+@pytest.mark.slow
 def test_strict_mypy_sees_through_annotated_decorators(project, version):
     project.write("decorators.py", DECORATORS)
     project.annotations("--params", f"--target-version={version}")
@@ -201,6 +202,7 @@ def test_only_wrappers_that_pass_everything_through_are_typed(project):
     }
 
 
+@pytest.mark.slow
 def test_verify_keeps_a_signature_when_only_the_wrapper_is_rejected(project):
     project.write(
         "m.py",

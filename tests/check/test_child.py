@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+pytestmark = pytest.mark.own_process
+
 GOOD = ("m.z.f", "parameter-name")
 
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from drift import BUILDS, DRIFTS, SOURCES, build_sample, compile_module, planted, true_stub
+from support.drift import BUILDS, DRIFTS, SOURCES, build_sample, compile_module, planted, true_stub
 
 CASES = [
     pytest.param(build, drift, id=f"{build}: {drift.title}")

@@ -85,6 +85,7 @@ def test_pyreflys_own_settings_and_path_do_not_matter(project):
     assert list(project.annotations(env=environment).values()) == ["str"]
 
 
+@pytest.mark.own_process
 @pytest.mark.parametrize(
     ("script", "message"),
     [

@@ -1,8 +1,11 @@
 """Work that is shared among processes."""
 
+import pytest
+
 from support.samples import BARE, MAYBE
 
 
+@pytest.mark.own_process
 def test_worker_processes_give_the_same_result(project):
     padding = "# " + "padding " * 2_000 + "\n"
     for number in range(40):

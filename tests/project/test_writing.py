@@ -54,6 +54,7 @@ def test_a_file_that_changed_meanwhile_is_kept(project):
     assert sorted(os.listdir(project.root)) == ["m.py", "pyproject.toml"]
 
 
+@pytest.mark.own_process
 @pytest.mark.parametrize("engine", ["syntax", "pyrefly"])
 def test_a_full_disk_leaves_the_file_whole(project, engine):
     content = "# padding\n" * 1000 + BARE + "def two(x: str):\n    return x[0:1][0].split\n"
@@ -68,6 +69,7 @@ def test_a_full_disk_leaves_the_file_whole(project, engine):
     assert sorted(os.listdir(project.root)) == ["m.py", "pyproject.toml"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_every_file_whole(project, number):
     padding = "x = [1, 2, 3]\n" * 300

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from annotations import strip_returns
 from refdist import _core
+from support.annotations import strip_returns
 
 ROOT = Path(__file__).parent.parent.parent
 # An editable install has an import hook, which would win over the copy.

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import refdist
-import soak
+from support.soak import soak
 
 ROOT = Path(__file__).parent.parent.parent
 EXAMPLES = ROOT / "examples/distributed"
@@ -28,7 +28,7 @@ def test_the_mismatch_is_reported_as_the_docs_show():
 
 
 def test_a_short_soak():
-    assert len(refdist.spawn(soak.soak, 3, (6000,))) == 3
+    assert len(refdist.spawn(soak, 3, (6000,))) == 3
 
 
 def test_the_transformer_trains_as_in_one_process():
