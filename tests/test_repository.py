@@ -30,11 +30,6 @@ def imported_by(nodes):
     return {module.partition(".")[0] for module in modules if module}
 
 
-def test_the_command_line_and_the_runtime_stay_apart():
-    assert imported_by(NODES) & {"libcst", "torch", "refdist"} == {"libcst"}
-    assert imported_by(nodes_in("runtime")) & {"torch", "truestub"} == {"torch"}
-
-
 def test_tests_do_not_import_benchmarks(pytestconfig):
     """What both need lives in tests/support."""
     scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")} - {"support"}

@@ -9,8 +9,7 @@ from collections.abc import Generator
 import pytest
 
 from ._launch._job import environ_for_imports
-
-SIZE = "_refdist_ranks"
+from ._launch._keys import REPORT, SIZE
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -64,6 +63,3 @@ def pytest_runtest_makereport(
     if call.when == "call" and report.failed and REPORT in item.stash:
         report.longrepr = item.stash[REPORT]  # type: ignore[assignment]
     return report
-
-
-REPORT = pytest.StashKey[object]()  # The traceback from the rank, in place of the plugin's own.

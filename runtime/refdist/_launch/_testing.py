@@ -18,9 +18,9 @@ from _pytest.assertion import util
 from _pytest.config import _prepareconfig
 
 from .._errors import DistError
-from .._plugin import REPORT, SIZE
 from .._spawn import DEFAULT_TIMEOUT, checked, home_of, pickled_call
 from ._client import Run, launch
+from ._keys import REPORT, SIZE
 from ._pickling import Parcel
 from ._reporting import aftermath, error_of, original
 
