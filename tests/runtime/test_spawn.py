@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -119,10 +120,11 @@ def test_bad_arguments():
             dist.spawn(*arguments)
 
 
-@pytest.mark.parametrize("ending", ["kill", "interrupt"])
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["kill", "interrupt"])
 def test_nothing_outlives_a_script(ending, tmp_path):
     (tmp_path / "script.py").write_text("""if True:
-        import os, time, refdist
+        import os, signal, time, refdist
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         class Point: ...
         assert type(refdist.spawn(Point, 1)[0]) is Point
         refdist.spawn(lambda: print(os.getpid(), os.getppid()) or time.sleep(600), 2)
@@ -133,7 +135,8 @@ def test_nothing_outlives_a_script(ending, tmp_path):
         [sys.executable, "script.py"], stdout=subprocess.PIPE, **options
     ) as script:
         pids = {pid for _ in range(2) for pid in script.stdout.readline().split()}
-        script.send_signal({"kill": 9, "interrupt": 2}[ending])
+        script.send_signal(ending)
+    assert script.returncode == -ending
     assert len(pids) == 3
     deadline = time.monotonic() + 30
     while any(map(is_running, pids)) and time.monotonic() < deadline:
