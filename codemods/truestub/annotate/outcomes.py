@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from truestub.project.errors import Failure
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """An edit if there is an annotation, and otherwise a skip."""
 
     path: Path
@@ -19,18 +19,33 @@ class Outcome:
     message: str
     annotation: str | None = None
     parameter: str | None = None  # None for the result.
+    rests_on: Sequence[str] = ()  # The other new annotations that this one was inferred from.
 
 
-@dataclass
+class FileResult(NamedTuple):
+    """One file that could be read. `old` and `new` are its bytes, if it is to change."""
+
+    path: Path
+    functions: int
+    annotated_before: int
+    outcomes: list[Outcome]
+    old: bytes = b""
+    new: bytes = b""
+
+
+class ProjectResult(NamedTuple):
+    files: list[FileResult]
+    failures: list[Failure]
+    verified_by: Sequence[str] = ()
+
+
 class Results:
-    outcomes: list[Outcome] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
-    diffs: list[bytes] = field(default_factory=list)
-    verified_by: list[str] = field(default_factory=list)
-    files: int = 0
-    changed_files: int = 0
-    functions: int = 0
-    annotated_before: int = 0
+    def __init__(self) -> None:
+        self.outcomes: list[Outcome] = []
+        self.failures: list[Failure] = []
+        self.diffs: list[bytes] = []
+        self.verified_by: list[str] = []
+        self.files = self.changed_files = self.functions = self.annotated_before = 0
 
     @property
     def edits(self) -> list[Outcome]:

@@ -1,81 +1,76 @@
-"""What is to be written in one file, and why the rest is not."""
+"""What is to be written in one file, on what evidence, and why the rest is not."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from truestub.annotate.outcomes import Outcome
 from truestub.emit.edits import Edit, FileEdits
+from truestub.emit.speller import Speller
+from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
-from truestub.project.settings import Settings
+from truestub.model.evidence import Evidence
+from truestub.model.sites import Site
+from truestub.project.settings import OLDEST_TARGET, Settings
 
-Slot = tuple[Function, str | None]  # A parameter, or with None the result.
+Place = tuple[Function, str | None]  # A parameter, or with None the result.
 
 
 @dataclass(eq=False)
 class FilePlan:
     module: Module
     settings: Settings
-    first_party: frozenset[str]
-    adds_future_import: bool = False
+    hierarchy: Hierarchy
+    allows_future_import: Callable[[Module], bool]
     edits: list[Edit] = field(default_factory=list)
-    outcomes: dict[Slot, Outcome] = field(default_factory=dict)
     withdrawn: list[Edit] = field(default_factory=list)
-    settled: set[Slot] = field(default_factory=set)  # Later stages must leave these as they are.
+    evidence: dict[Edit, Evidence] = field(default_factory=dict)
+    _outcomes: dict[Place, Edit | Reason] = field(default_factory=dict)
+
+    @cached_property
+    def _adds_future_import(self) -> bool:
+        is_wanted = self.settings.future_annotations and not self.module.defers_annotations
+        return is_wanted and self.allows_future_import(self.module)
+
+    @cached_property
+    def speller(self) -> Speller:
+        defers = self.module.defers_annotations or self._adds_future_import
+        target = self.settings.target_version or OLDEST_TARGET
+        return Speller(self.hierarchy, self.module, target, defers)
 
     def file_edits(self, without: Container[Edit] = ()) -> FileEdits:
         kept = [each for each in self.edits if each not in without]
         known = [each.spelling for each in (*self.edits, *self.withdrawn)]
-        return FileEdits(
-            self.module, self.settings, self.first_party, kept, known, self.adds_future_import
-        )
+        first_party = self.hierarchy.index.layout.first_party
+        adds_import = bool(kept) and self._adds_future_import
+        return FileEdits(self.module, self.settings, first_party, kept, known, adds_import)
 
-    def add(self, edit: Edit, reason: Reason) -> None:
+    def add(self, edit: Edit, evidence: Evidence) -> None:
         self.edits.append(edit)
-        self._record((edit.function, edit.parameter), reason, edit.spelling.text)
+        self.evidence[edit] = evidence
+        self._outcomes[edit.function, edit.parameter] = edit
 
     def skip(self, function: Function, reason: Reason, parameter: str | None = None) -> None:
-        self._record((function, parameter), reason, None)
+        self._outcomes[function, parameter] = reason
 
     def withdraw(self, edit: Edit, reason: Reason) -> None:
         self.edits.remove(edit)
         self.withdrawn.append(edit)
         self.skip(edit.function, reason, edit.parameter)
 
-    def _record(self, slot: Slot, reason: Reason, annotation: str | None) -> None:
-        function, parameter = slot
-        self.outcomes[slot] = Outcome(
-            self.module.path,
-            function.node.lineno,
-            function.fullname,
-            *reason,
-            annotation,
-            parameter,
-        )
-
-    def absorb(self, later: FilePlan) -> None:
-        """Take over a plan that was made for this file with the edits so far applied."""
-        own = dict(zip(_keys(self.module), self.module.functions, strict=True))
-        twins = {
-            f: own.get(key)
-            for f, key in zip(later.module.functions, _keys(later.module), strict=True)
-        }
-        self.adds_future_import |= later.adds_future_import and bool(later.edits)
-        for edit in later.edits:
-            if (twin := twins[edit.function]) and (twin, edit.parameter) not in self.settled:
-                self.edits.append(replace(edit, function=twin))
-        for (function, parameter), outcome in later.outcomes.items():
-            if (twin := twins[function]) and (twin, parameter) not in self.settled:
-                reason = Reason(outcome.code, outcome.message)
-                self._record((twin, parameter), reason, outcome.annotation)
-        self.settled |= {(twin, name) for f, name in later.settled if (twin := twins[f])}
-
-
-def _keys(module: Module) -> Iterator[tuple[str, int]]:
-    seen: Counter[str] = Counter()
-    for function in module.functions:
-        seen[function.qualname] += 1
-        yield function.qualname, seen[function.qualname]
+    def outcomes(self, annotated: Container[Site]) -> list[Outcome]:
+        """By line. `annotated` are the sites that this run gives a type."""
+        found = []
+        for (function, parameter), outcome in self._outcomes.items():
+            place = (self.module.path, function.node.lineno, function.fullname)
+            if isinstance(outcome, Reason):
+                found.append(Outcome(*place, *outcome, None, parameter))
+                continue
+            evidence, text = self.evidence[outcome], outcome.spelling.text
+            grounds = (each for each in evidence.depends_on - {evidence.site} if each in annotated)
+            rests_on = tuple(sorted(map(str, grounds)))
+            found.append(Outcome(*place, evidence.code, evidence.reason, text, parameter, rests_on))
+        return sorted(found, key=lambda outcome: outcome.line)

@@ -11,36 +11,41 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _COPIED = (".py", ".pyi", ".pyw", ".toml", ".ini", ".cfg", ".json")
+_PYTHON = (".py", ".pyi", "py.typed")
 _LEFT_OUT = ("__pycache__", ".mypy_cache")
 _NAMING_PATHS = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg", "pyrightconfig.json")
 
 
 class Scratch:
-    """Source and settings are copied, because pyright follows a link back to the original.
+    """It stands for the folder `base`, and starts as links. Nothing is written through a link."""
 
-    Other files, and folders with no source, are only linked. So is what lies
-    beside and above the project, since its settings may name folders there.
-    """
-
-    def __init__(self, top: Path, folder: Path, sources: Iterable[Path]) -> None:
-        self.top, self.folder = top, folder
-        self._mirror = folder / "tree"
+    def __init__(self, top: Path, folder: Path, base: Path) -> None:
+        self.top, self.folder, self._base = top, folder, base
+        self._mirror = folder / "no-module"  # A name that no import can reach.
         self._clock = int(time.time())
         self._contents: dict[Path, bytes] = {}
+        self._real: set[Path] = set()
+
+    def copy_all(self, sources: Iterable[Path]) -> None:
+        """Copy source and settings, because pyright follows a link back to the original.
+
+        Other files, and folders with no source, are only linked. So is what lies
+        beside and above the project, since its settings may name folders there.
+        """
         parents = {parent for path in sources for parent in path.parents}
-        self._copy(top, {each for each in parents if each.is_relative_to(top)})
-        for above in top.parents:
+        self._copy(self.top, {each for each in parents if each.is_relative_to(self.top)})
+        for above in self.top.parents:
             with contextlib.suppress(PermissionError):
                 for path in above.iterdir():
-                    if not top.is_relative_to(path) and path != folder:
+                    if not self.top.is_relative_to(path) and path != self.folder:
                         self._add(path, is_copied=path.name in _NAMING_PATHS)
 
     def place(self, path: Path) -> Path:
-        return self._mirror / path.relative_to(path.anchor)
+        return self._mirror / path.relative_to(self._base)
 
     def origin(self, path: Path) -> Path:
         is_inside = path.is_relative_to(self._mirror)
-        return self.top.anchor / path.relative_to(self._mirror) if is_inside else path
+        return self._base / path.relative_to(self._mirror) if is_inside else path
 
     def redirected(self, text: str) -> str:
         """With the absolute paths into the project leading into the copy."""
@@ -53,12 +58,31 @@ class Scratch:
     def write(self, path: Path, content: bytes) -> None:
         if self._contents.get(path) != content:
             self._contents[path], place = content, self.place(path)
+            self._open(path.parent)
             place.unlink(missing_ok=True)
             place.write_bytes(content)
             self._clock += 1  # mypy compares the times of files in whole seconds.
             os.utime(place, (self._clock, self._clock))
 
+    def _open(self, folder: Path) -> None:
+        """Turn the link to a folder into a real folder, with links to its Python files."""
+        if folder in self._real:
+            return
+        place = self.place(folder)
+        if folder != self.top:
+            self._open(folder.parent)
+            if place.is_symlink():
+                place.unlink()
+        place.mkdir(exist_ok=True, parents=True)
+        self._real.add(folder)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                is_folder = entry.is_dir() and entry.name.replace("-", "_").isidentifier()
+                if is_folder or entry.name.endswith(_PYTHON):
+                    _link(entry.path, place / entry.name, is_folder)
+
     def _copy(self, folder: Path, real: set[Path]) -> None:
+        self._real.add(folder)
         self.place(folder).mkdir(parents=True, exist_ok=True)
         for path in (each for each in folder.iterdir() if each.name not in _LEFT_OUT):
             if path.is_symlink() and (end := Path(os.path.realpath(path))).is_relative_to(self.top):
@@ -70,12 +94,29 @@ class Scratch:
 
     def _add(self, path: Path, is_copied: bool) -> None:
         if not (is_copied and os.path.isfile(path) and os.access(path, os.R_OK)):
-            self.place(path).symlink_to(path, target_is_directory=os.path.isdir(path))
+            _link(str(path), self.place(path), os.path.isdir(path))
         elif path.name in _NAMING_PATHS:
             text = self.redirected(path.read_bytes().decode(errors="surrogateescape"))
             self.place(path).write_bytes(text.encode(errors="surrogateescape"))
         else:
             shutil.copyfile(path, self.place(path))
+
+
+def _link(target: str, link: Path, is_folder: bool) -> None:
+    try:
+        link.symlink_to(target, target_is_directory=is_folder)
+    except FileExistsError:
+        pass
+    except OSError:  # Windows allows links only to some users.
+        if is_folder:
+            shutil.copytree(target, link, ignore=_not_python, ignore_dangling_symlinks=True)
+        else:
+            shutil.copyfile(target, link)
+
+
+def _not_python(folder: str, names: list[str]) -> list[str]:
+    others = (name for name in names if not name.endswith(_PYTHON))
+    return [name for name in others if not os.path.isdir(os.path.join(folder, name))]
 
 
 def _holds_source(path: Path) -> bool:

@@ -49,7 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _annotate(options: dict[str, Any], progress: Progress) -> int:
     # Each command is imported when it is called for, which spares the other a tenth of a second.
-    from truestub.annotate.command import carry_out, plan_project
+    from truestub.annotate.command import deliver, work_out
+    from truestub.annotate.jobs import job_for
     from truestub.annotate.outcomes import Results
     from truestub.cli.annotate_report import report
     from truestub.project.targets import find_projects
@@ -61,10 +62,10 @@ def _annotate(options: dict[str, Any], progress: Progress) -> int:
     conventions = Conventions(options)
     projects = find_projects(paths, excludes, conventions, results.failures)
     settings = conventions.settings(projects[0].start)
-    plans = [
-        plan for each in projects for plan in plan_project(each, conventions, results, progress)
-    ]
-    carry_out(plans, settings, results, progress)
+    results.files = sum(len(each.targets) for each in projects)
+    found = [work_out(job_for(each, conventions, results.failures), progress) for each in projects]
+    for each in found:
+        deliver(each, settings, results, progress)
     progress.clear()
     report(results, settings)
     sys.stdout.flush()

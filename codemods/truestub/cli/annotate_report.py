@@ -13,6 +13,8 @@ from truestub.model.codes import ALWAYS_LISTED, SKIP_CODES
 from truestub.project.output import count, github_command, print_failures, shown
 from truestub.project.settings import Settings
 
+_MOST_GROUNDS = 3
+
 
 def report(results: Results, settings: Settings) -> None:
     if settings.format == "json":
@@ -46,7 +48,12 @@ def _describe(outcome: Outcome, explains: bool) -> str:
     if outcome.parameter:
         typed = f"({outcome.parameter}: {outcome.annotation})"
         what = typed if outcome.annotation else f"({outcome.parameter}) skipped"
-    return f"{outcome.symbol}{what}{f': {outcome.message}' if explains else ''} [{outcome.code}]"
+    if explains:
+        shown_grounds = [f"`{each}`" for each in outcome.rests_on[:_MOST_GROUNDS]]
+        more = len(outcome.rests_on) - _MOST_GROUNDS
+        grounds = ", ".join(shown_grounds) + (f" and {more:,} more" if more > 0 else "")
+        what += f": {outcome.message}" + (f", given the new {grounds}" if grounds else "")
+    return f"{outcome.symbol}{what} [{outcome.code}]"
 
 
 def _summarize(results: Results, settings: Settings, out: TextIO) -> None:

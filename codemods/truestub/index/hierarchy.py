@@ -177,6 +177,16 @@ class Hierarchy:
             self._classes[module, name] = [each for each in scopes if isinstance(each, Class)]
         return self._classes[module, name]
 
+    def enum_members(self, cls: Class) -> list[str]:
+        if not self.derives_from(cls, "enum.Enum"):
+            return []
+        bindings = cls.names.bindings.items()
+        assigned = (name for name, (first, *_) in bindings if first.value is not None)
+        return [name for name in assigned if not name.startswith("_")]
+
+    def is_protocol(self, type_: Type) -> bool:
+        return isinstance(type_, Instance) and self.header(self.index.cls(type_.cls)).is_protocol
+
     def own_instance(self, cls: Class) -> Instance:
         """The class applied to its own type parameters."""
         return Instance(cls.ref, self.header(cls).params)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,13 +81,6 @@ class Index:
         self._bases: dict[Module | None, Path] = {}
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
 
-    def with_texts(self, texts: Mapping[Path, bytes]) -> Index:
-        """The index that takes this one's place once these files have new contents."""
-        self.survey.texts.update(texts)
-        successor = Index(self.layout, self.survey, self.target, self.targets)
-        successor._modules = {path: m for path, m in self._modules.items() if path not in texts}
-        return successor
-
     def load(self, location: Location) -> Module | InputError:
         path = location.path
         if path not in self._modules:
@@ -108,6 +101,13 @@ class Index:
             except InputError as error:
                 self._modules[path] = error
         return self._modules[path]
+
+    def declare(self, module: Module, statement: ast.stmt, checker_only: bool) -> None:
+        """Let names resolve through an import or a declaration that an edit will add."""
+        count = len(module.names.bindings)
+        module.declare(statement, checker_only)
+        for name in list(module.names.bindings)[count:]:
+            self._symbols.pop((module, name), None)
 
     def load_file(self, path: Path) -> Module | InputError:
         return self._modules.get(path) or self.load(self.layout.locate(path))

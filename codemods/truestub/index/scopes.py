@@ -106,6 +106,7 @@ class _Scope(Generic[NodeT]):
 
 class Module(_Scope[ast.Module]):
     parent = None
+    outermost = None
 
     def __init__(
         self, location: Location, source: Source, node: ast.Module, target: Target
@@ -142,6 +143,15 @@ class Module(_Scope[ast.Module]):
         items = [item for value in listed for item in value.elts]
         names = [item.value for item in items if isinstance(item, ast.Constant)]
         return frozenset(map(str, names)) if len(names) == len(items) else None
+
+    def declare(self, statement: ast.stmt, checker_only: bool) -> None:
+        """Bind the names of a statement that is yet to be written, as if it stood at the top."""
+        for node in ast.walk(statement):
+            vars(node).update(lineno=0, end_lineno=0, col_offset=0, end_col_offset=0)
+        binder = _Binder(self)
+        binder.statement(statement, self.node.body, checker_only)
+        for name, bindings in binder.names.bindings.items():
+            self.names.bindings.setdefault(name, bindings)
 
     def definition(self, ref: Name) -> Scope | None:
         """The scope that has this `ref`."""
@@ -181,6 +191,7 @@ class _Definition:
         self.module: Module = parent.module
         self.qualname: str = name if isinstance(parent, Module) else f"{parent.qualname}.{name}"
         self.fullname = f"{self.module.name}.{self.qualname}"
+        self.outermost: Function | None = parent.outermost  # Of the functions that it is, or is in.
 
     @cached_property
     def ref(self) -> Name:
@@ -214,6 +225,7 @@ class Function(_Definition, _Scope[FunctionNode]):
         self.node = node
         self.owner = parent if isinstance(parent, Class) else None
         self.is_async = isinstance(node, ast.AsyncFunctionDef)
+        self.outermost = parent.outermost or self
 
     @property
     def text(self) -> bytes:
@@ -244,7 +256,7 @@ def visible_scopes(scope: Scope) -> Iterator[Scope]:
 class _Binder:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._names = Names()
+        self.names = Names()
 
     def run(self) -> Names:
         scope, node = self._scope, self._scope.node
@@ -262,10 +274,10 @@ class _Binder:
             for inner in own_nodes(each for each in body if b":=" in source.segment(each)):
                 if isinstance(inner, ast.NamedExpr):
                     self._add(inner.target.id, Binding(Kind.OTHER, scope, inner, ()))
-        return self._names
+        return self.names
 
     def _add(self, name: str, binding: Binding) -> None:
-        self._names.bindings.setdefault(name, []).append(binding)
+        self.names.bindings.setdefault(name, []).append(binding)
 
     def _block(self, block: Sequence[ast.stmt], checker_only: bool) -> None:
         module = self._scope.module
@@ -277,11 +289,11 @@ class _Binder:
                 if holds is not True:
                     self._block(node.orelse, checker_only)
             elif not isinstance(node, ast.Expr | ast.Return):
-                self._statement(node, block, checker_only)
+                self.statement(node, block, checker_only)
                 for inner in blocks(node):
                     self._block(inner, checker_only)
 
-    def _statement(self, node: ast.stmt, block: Sequence[ast.stmt], checker_only: bool) -> None:
+    def statement(self, node: ast.stmt, block: Sequence[ast.stmt], checker_only: bool) -> None:
         def binding(kind: Kind, value: ast.expr | None = None) -> Binding:
             return Binding(kind, self._scope, node, block, value, checker_only=checker_only)
 
@@ -293,7 +305,7 @@ class _Binder:
                     if isinstance(node, ast.ClassDef)
                     else Function(node, self._scope)
                 )
-                self._names.children.append(made.defines)
+                self.names.children.append(made.defines)
                 self._add(node.name, made)
             case ast.Assign():
                 for target in node.targets:
@@ -307,7 +319,7 @@ class _Binder:
                     made = binding(Kind.IMPORT)
                     made.imported = imported
                     if name == "*":
-                        self._names.stars.append(imported)
+                        self.names.stars.append(imported)
                     else:
                         self._add(name, made)
             case ast.AugAssign():
@@ -323,9 +335,9 @@ class _Binder:
                 for target in node.targets:
                     self._target(target, binding(Kind.DELETION))
             case ast.Global():
-                self._names.globals.update(node.names)
+                self.names.globals.update(node.names)
             case ast.Nonlocal():
-                self._names.nonlocals.update(node.names)
+                self.names.nonlocals.update(node.names)
             case ast.Try() | ast.TryStar() | ast.Match():
                 for name in _captures(node):
                     self._add(name, binding(Kind.OTHER))
@@ -337,7 +349,7 @@ class _Binder:
         if isinstance(target, ast.Name):
             self._add(target.id, binding)
         elif isinstance(target, ast.Attribute):
-            self._names.attributes.append((target, binding))
+            self.names.attributes.append((target, binding))
         elif isinstance(target, ast.Tuple | ast.List | ast.Starred):
             for part in [target.value] if isinstance(target, ast.Starred) else target.elts:
                 kind = Kind.DELETION if binding.kind is Kind.DELETION else Kind.OTHER

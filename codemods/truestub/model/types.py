@@ -21,6 +21,7 @@ ANY: Final = Special.ANY
 NEVER: Final = Special.NEVER
 NONE: Final = Special.NONE
 NOT_IMPLEMENTED: Final = Special.NOT_IMPLEMENTED
+SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,6 +189,19 @@ def first_unknown(type_: Type) -> Unknown | None:
     if isinstance(type_, Unknown | Special):  # The commonest cases, and this is called often.
         return type_ if isinstance(type_, Unknown) else None
     return next((part for part in walk(type_) if isinstance(part, Unknown)), None)
+
+
+def is_definite(type_: Type) -> bool:
+    """Whether it names the values exactly enough to be written, or to be held against a type."""
+    is_open = any(
+        isinstance(p, Unknown | Recursive | TypeVariable) or p is NEVER for p in walk(type_)
+    )
+    return not is_open and ANY not in alternatives(type_)
+
+
+def is_recursive(type_: Type) -> bool:
+    """Whether it waits for a body that is still being worked out."""
+    return any(isinstance(member, Recursive) for member in members(type_))
 
 
 def substitute(type_: Type, values: Mapping[Type, Type], self_type: Type | None = None) -> Type:

@@ -6,20 +6,20 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import Any, TypeVar
 
 from truestub.project.errors import FatalError
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Below this much source, starting processes costs more than it saves.
 _MIN_BYTES_TO_FORK = 500_000
+
+
+_task: tuple[Callable[[Any], Any], Sequence[Any]]  # Set in each worker.
 
 
 def default_jobs() -> int:
@@ -40,37 +40,36 @@ def mapped(work: Callable[[T], R], items: Sequence[T], workers: int) -> Generato
     if not workers:
         yield map(work, items)
         return
-    import multiprocessing  # Small runs never need it.
+    # Small runs never need these.
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    context = multiprocessing.get_context("fork")
-    with contextlib.ExitStack() as stack:
-        pipes: list[Connection] = []
-        for number in range(workers):
-            receiver, sender = context.Pipe(duplex=False)
-            pipes.append(stack.enter_context(receiver))
-            share = partial(_serve, work, items[number::workers], sender, pipes)
-            process = context.Process(target=share, daemon=True)
-            process.start()
-            sender.close()
-            stack.callback(process.join)
-            stack.callback(process.kill)
-        yield (cast("R", _receive(pipes[number % workers])) for number in range(len(items)))
+    context, others = multiprocessing.get_context("fork"), multiprocessing.active_children()
+    with ProcessPoolExecutor(workers, context, _begin, (work, items)) as pool:
+        try:
+            yield pool.map(_work_on, range(len(items)), chunksize=1 + len(items) // (16 * workers))
+        except BrokenExecutor:
+            raise FatalError("a worker process died; every file is whole; try --jobs 1") from None
+        finally:  # The pool would wait for work that nobody wants any more.
+            for worker in set(multiprocessing.active_children()).difference(others):
+                worker.kill()
 
 
-def _serve(
-    work: Callable[[T], object], items: Sequence[T], sender: Connection, inherited: list[Connection]
-) -> None:
+def _begin(work: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    global _task
+    _task = work, items
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and winds up.
-    # With the reading ends closed here, a worker ends as soon as its parent is gone.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    for pipe in inherited:
-        pipe.close()
-    for item in items:
-        sender.send(work(item))
+    threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-def _receive(pipe: Connection) -> object:
-    try:
-        return pipe.recv()
-    except (EOFError, OSError):
-        raise FatalError("a worker process died; every file is whole; try --jobs 1") from None
+def _end_with_parent() -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _work_on(number: int) -> Any:
+    work, items = _task
+    return work(items[number])

@@ -45,7 +45,6 @@ def aliases(text: bytes) -> dict[bytes, list[Alias]]:
     return found
 
 
-# Annotations add no call, so one answer serves every stage of a run.
 @lru_cache(maxsize=1)
 def for_results(survey: Survey) -> Files:
     """The words that follow a well-known reader's name, and the files in which they do."""

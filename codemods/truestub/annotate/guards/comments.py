@@ -37,9 +37,3 @@ def has_type_comment(function: Function) -> bool:
     if not TYPE_COMMENT.search(source.data, source.start(node), source.end(node)):
         return False  # Spares the parsing of its body.
     return bool(TYPE_COMMENT.search(source.data, source.start(node), source.start(node.body[0])))
-
-
-def comment_objects(function: Function, for_parameters: bool = False) -> Reason | None:
-    if not (reason := opts_out(function, for_parameters)) and has_type_comment(function):
-        return Reason("type-comment", "a type comment already gives its signature")
-    return reason

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Callable
 from functools import cached_property
 
 from truestub.annotate.guards.introspection import Introspection
-from truestub.annotate.guards.torchscript import TorchScript
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.survey import Survey, words
 from truestub.index.syntax import is_docstring, parameters, statements
@@ -19,9 +19,9 @@ _INTROSPECTS = re.compile(rb"__annotations__|get_type_hints|get_annotations|sign
 class FutureImport:
     """The import turns every annotation of a module into a string, for any reader to trip on."""
 
-    def __init__(self, survey: Survey, torchscript: TorchScript) -> None:
+    def __init__(self, survey: Survey, may_be_scripted: Callable[[Function], bool]) -> None:
         self._survey = survey
-        self._torchscript = torchscript
+        self._may_be_scripted = may_be_scripted
 
     def is_safe(self, module: Module, introspection: Introspection) -> bool:
         first, *rest = module.node.body
@@ -38,10 +38,8 @@ class FutureImport:
                 is_special = scope.node.bases or scope.node.keywords or scope.node.decorator_list
                 if is_special or any(module.source.occurrences(scope.name, b"(")):
                     return False
-            else:
-                self._torchscript.search_callers(scope)
-                if introspection.objects(scope) or self._torchscript.has_reached(scope):
-                    return False
+            elif introspection.objects(scope) or self._may_be_scripted(scope):
+                return False
         return True
 
     @cached_property

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from truestub.annotate.infer.tidy import definite
+from truestub.annotate.infer.expressions import Expressions
+from truestub.annotate.infer.joins import definite
 from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Class, Function, Scope
@@ -30,9 +31,6 @@ from truestub.model.types import (
     walk,
 )
 
-if TYPE_CHECKING:
-    from truestub.annotate.infer.expressions import Evaluator
-
 _COLLECTORS = {"list": "list", "sorted": "list", "set": "set", "frozenset": "frozenset"}
 _COLLECTORS |= {"tuple": "tuple", "iter": "typing.Iterator", "reversed": "typing.Iterator"}
 
@@ -43,11 +41,11 @@ class Callee(NamedTuple):
 
 
 class Calls:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-        self._hierarchy = evaluator.hierarchy
-        self._annotations = evaluator.annotations
-        self._traits = evaluator.traits
+    def __init__(self, expressions: Expressions) -> None:
+        self.expressions = expressions
+        self._hierarchy = expressions.hierarchy
+        self._annotations = expressions.annotations
+        self._traits = expressions.traits
 
     def call(self, scope: Scope, node: ast.Call) -> Type | None:
         symbol = self.symbol(scope, node.func)
@@ -55,14 +53,14 @@ class Calls:
             return special
         if callee := self.callee(scope, node.func):
             if callee.function.name == "__new__" and node.args:
-                cls = self._evaluator.own(scope, node.args[0])
+                cls = self.expressions.own(scope, node.args[0])
                 callee = Callee(callee.function, cls.instance if isinstance(cls, ClassOf) else None)
             return None if self._traits(callee.function).is_property else self.invoke(callee)
         if isinstance(symbol, Variable) and symbol.scope.parent is None:
             made = self._annotations.of_symbol(symbol, scope)
             if isinstance(made, Named) and made.is_new_type:
                 return made
-        match alternatives(self._evaluator.own(scope, node.func)):
+        match alternatives(self.expressions.own(scope, node.func)):
             case [ClassOf(instance)]:
                 return self._construct(instance)
             case [Signature(_, result)]:
@@ -82,9 +80,9 @@ class Calls:
         head = node
         while isinstance(head, ast.Attribute):
             head = head.value
-        if head in self._evaluator.variables.hidden:
+        if head in self.expressions.hidden:
             return None
-        return self._evaluator.index.resolve(scope, node)
+        return self.expressions.index.resolve(scope, node)
 
     def callee(self, scope: Scope, node: ast.expr) -> Callee | None:
         """The function that an expression names, with the object that it is bound to."""
@@ -100,22 +98,14 @@ class Calls:
                 return None
             receiver: Type = SelfType(scope.owner.ref)
         else:
-            receiver = self._evaluator.own(scope, node.value)
+            receiver = self.expressions.own(scope, node.value)
         on_class = isinstance(receiver, ClassOf)
         receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
-        nominal = self._hierarchy.nominal(receiver)
-        found = nominal and self._hierarchy.member(
-            self._hierarchy.index.cls(nominal.cls), node.attr, start=int(is_super)
-        )
-        if not nominal or not found or not isinstance(found[1], Function):
+        cls = self._hierarchy.class_of(receiver)
+        found = cls and self._hierarchy.member(cls, node.attr, start=int(is_super))
+        if not cls or not found or not isinstance(found[1], Function):
             return None
-        if (
-            not on_class
-            and not is_super
-            and self._evaluator.variables.is_shadowed(
-                self._hierarchy.index.cls(nominal.cls), found[1]
-            )
-        ):
+        if not on_class and not is_super and self.expressions.slots.is_shadowed(cls, found[1]):
             return None
         return (
             None if on_class and self._traits(found[1]).is_property else Callee(found[1], receiver)
@@ -131,7 +121,7 @@ class Calls:
         for function in overloads or group:
             if not self._traits(function).keeps_result:
                 return None
-            result = self._evaluator.result(function)
+            result = self.expressions.result(function)
             if function.is_async and not function.yields:
                 result = self._annotations.instance("typing.Coroutine", ANY, ANY, result)
             results.append(result)
@@ -154,7 +144,7 @@ class Calls:
                 return None
         if not isinstance(receiver, SelfType):
             type_ = _indirect(type_)
-        return substitute(type_, values, receiver and self._evaluator.tidy.widen(receiver))
+        return substitute(type_, values, receiver and self.expressions.joins.widen(receiver))
 
     def as_value(self, callee: Callee) -> Type | None:
         """A function that is returned, not called."""
@@ -164,15 +154,18 @@ class Calls:
         args = function.node.args
         positional = [*args.posonlyargs, *args.args]
         is_simple = len(positional) == len(parameters(function.node)) and not args.defaults
+        signatures = self.expressions.signatures
+        declared = [signatures.parameter(function, arg) for arg in parameters(function.node)]
         if function.owner or function.node.decorator_list or not is_simple:
             # The oracle keeps what is lost here: a ParamSpec, or a bound method's parameters.
-            is_typed = all(arg.annotation for arg in parameters(function.node)[1:])
-            return None if is_typed and function.node.returns else Signature(None, result)
-        declared = [arg.annotation for arg in positional if arg.annotation]
-        if len(declared) < len(positional):
-            return Signature(None, result)
-        params = (self._annotations.read(function, each, in_header=True) for each in declared)
-        return Signature(tuple(params), result)
+            is_typed = all(declared[1:]) and function.node.returns
+            return None if is_typed else Signature(None, result)
+        return Signature(tuple(filter(None, declared)) if all(declared) else None, result)
+
+    def as_inherited(self, type_: Type, base: Function, method: Function) -> Type | None:
+        """A type from the signature of `base`, in the terms of a method that overrides it."""
+        assert method.owner is not None
+        return self.seen_from(type_, base.owner, SelfType(method.owner.ref))
 
     def _construct(self, instance: Type) -> Type | None:
         nominal = self._hierarchy.nominal(instance)
@@ -190,7 +183,7 @@ class Calls:
         nominal = self._hierarchy.nominal(instance)
         if nominal is None:
             return True
-        index = self._evaluator.index
+        index = self.expressions.index
         for cls in self._hierarchy.mro(self._hierarchy.index.cls(nominal.cls)):
             for keyword in (each for each in cls.node.keywords if each.arg == "metaclass"):
                 meta = index.resolve(cls.parent, keyword.value)
@@ -202,7 +195,7 @@ class Calls:
         found = self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), "__new__")
         if not found or not isinstance(found[1], Function) or found[0].module.is_stub:
             return True
-        made = substitute(self._evaluator.result(found[1]), {}, nominal)
+        made = substitute(self.expressions.result(found[1]), {}, nominal)
         claimed = found[0] if _stands_for_self(found[1], made) else None
         return self._hierarchy.fits(made, Instance(claimed.ref if claimed else nominal.cls))
 
@@ -219,12 +212,12 @@ class Calls:
         if name == "dict" and not node.args and not node.keywords:
             return self._annotations.instance("dict", NEVER, NEVER)
         if name in _COLLECTORS and len(node.args) <= 1:
-            item = self._evaluator.items_in(scope, node.args[0]) if node.args else NEVER
+            item = self.expressions.items_in(scope, node.args[0]) if node.args else NEVER
             return self._annotations.instance(
-                _COLLECTORS[name], self._evaluator.tidy.widen(definite(item))
+                _COLLECTORS[name], self.expressions.joins.widen(definite(item))
             )
         if name == "type" and len(node.args) == 1:
-            value = self._evaluator.own(scope, node.args[0])
+            value = self.expressions.own(scope, node.args[0])
             return ClassOf(value) if isinstance(value, SelfType | Instance) else None
         return None
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from truestub.annotate.infer.writes import Slot
+from truestub.annotate.infer.expressions import Expressions
+from truestub.annotate.infer.slots import Slot
 from truestub.index.scopes import Binding, Class, Function, Scope, enclosing
 from truestub.index.syntax import Comprehension, FunctionNode, dotted
 from truestub.model.types import (
@@ -22,10 +23,6 @@ from truestub.model.types import (
 )
 from truestub.project.source import occurrences
 
-if TYPE_CHECKING:
-    from truestub.annotate.infer.expressions import Evaluator
-
-_MAKERS = {"list", "set", "dict", "deque", "defaultdict", "OrderedDict", "Counter"}
 _ADDERS = {"append", "appendleft", "add", "insert", "extend", "extendleft", "update", "setdefault"}
 # Callees that only read a container that is passed to them.
 _READERS = {
@@ -39,25 +36,14 @@ _ADDS = re.compile(rb"\.(?:%s)\(|\[[^\n]*\] *[-+*/|]?=(?!=)" % "|".join(sorted(_
 Addition = tuple[Type, ...]  # One type for a list or a set; a key and a value for a dict.
 
 
-def is_fresh_container(value: ast.expr | None) -> bool:
-    if isinstance(value, ast.Call):
-        return (dotted(value.func) or "").rpartition(".")[2] in _MAKERS
-    if isinstance(value, ast.BinOp):
-        return is_fresh_container(value.left) or is_fresh_container(value.right)
-    if isinstance(value, ast.IfExp):
-        return is_fresh_container(value.body) or is_fresh_container(value.orelse)
-    displays = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
-    return isinstance(value, displays)
-
-
 class _Tree(NamedTuple):
     parents: dict[ast.AST, ast.AST]
     by_name: dict[str, list[ast.expr]]
 
 
 class Containers:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
+    def __init__(self, expressions: Expressions) -> None:
+        self._expressions = expressions
         self._trees: dict[Scope, _Tree] = {}
         self._added_to: dict[Slot, bool] = {}
         self._uniform: set[Slot] = set()
@@ -76,6 +62,7 @@ class Containers:
 
     def filled(self, slot: Slot, initial: Type) -> Type:
         """The container's type, given the types of the values that the variable is set to."""
+        self._uniform.discard(slot)
         unknown = Unknown(f"not all that is put into `{slot.name}` is known")
         options = alternatives(initial)
         containers = [each for each in options if is_instance_of(each, "list", "set", "dict")]
@@ -95,20 +82,19 @@ class Containers:
         if any(is_instance_of(part, "dict", "list", "set") for part in parts):
             if any(_takes_out(node, parents) for _, node, parents in self._uses(slot)):
                 return unknown  # An inner container may be changed under another name.
-        tidy = self._evaluator.tidy
-        columns = [{tidy.widen(row[i]): None for row in known} for i in range(width)]
+        joins = self._expressions.joins
+        columns = [{joins.widen(row[i]): None for row in known} for i in range(width)]
         if all(len(column.keys() - {NEVER}) == 1 for column in columns):
             self._uniform.add(slot)
-        return union([Instance(first.cls, tuple(map(tidy.join, columns))), *others])
+        return union([Instance(first.cls, tuple(map(joins.join, columns))), *others])
 
     def _additions(self, slot: Slot, width: int) -> Iterator[Addition | None]:
         """What each use puts in, or None for a use that may put in anything."""
-        is_fresh = any(is_fresh_container(write.value) for write in slot.writes)
         for scope, node, parents in self._uses(slot):
             parent = parents[node]
             # What came from elsewhere has its type already, whoever else gets to see it.
             is_handed_on = isinstance(parent, ast.Call | ast.keyword | ast.Assign)
-            if _may_change(node, parent, parents) and (is_fresh or not is_handed_on):
+            if _may_change(node, parent, parents) and (slot.is_fresh_container or not is_handed_on):
                 is_plain = not _in_inner_scope(node, parents)
                 yield self._addition(scope, node, parents, width) if is_plain else None
 
@@ -123,12 +109,12 @@ class Containers:
         self, scope: Scope, node: ast.expr, parents: dict[ast.AST, ast.AST], width: int
     ) -> Addition | None:
         def type_of(value: ast.expr) -> Type:
-            return self._evaluator.type_of(scope, value)
+            return self._expressions.type_of(scope, value)
 
         def contents(value: ast.expr) -> Addition:
             if width == 2:
-                return self._evaluator.entries_in(scope, value)
-            return (self._evaluator.items_in(scope, value),)
+                return self._expressions.entries_in(scope, value)
+            return (self._expressions.items_in(scope, value),)
 
         parent = parents[node]
         match parent, parents.get(parent):
@@ -157,7 +143,7 @@ class Containers:
         ]
         if isinstance(home, Class):
             return scopes
-        lookup = self._evaluator.index.lookup
+        lookup = self._expressions.index.lookup
         meant = lookup(home, slot.name)
         inside = (scope for scope in scopes if home in enclosing(scope))
         return [scope for scope in inside if lookup(scope, slot.name) == meant]

@@ -1,100 +1,61 @@
-"""The type of an expression: from our own analysis where that is exact, else from the oracle."""
+"""What the parts of inference expect of the evaluator that joins them."""
 
 from __future__ import annotations
 
+import abc
 import ast
-from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from truestub.annotate.infer.calls import Calls
+from truestub.annotate.infer.finishing import Finisher
+from truestub.annotate.infer.joins import Joins
 from truestub.annotate.infer.memo import Memo
-from truestub.annotate.infer.operators import binary, unary
-from truestub.annotate.infer.oracle import PENDING, Oracle
-from truestub.annotate.infer.tidy import Tidy, definite
+from truestub.annotate.infer.overrides import Relatives
+from truestub.annotate.infer.signatures import Signatures
+from truestub.annotate.infer.slots import Slots
 from truestub.annotate.infer.traits import TraitReader
-from truestub.annotate.infer.variables import Variables
-from truestub.index.scopes import Binding, Function, Kind, Scope
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.scopes import Function, Scope
 from truestub.index.syntax import Comprehension
-from truestub.model.types import (
-    ANY,
-    NEVER,
-    NONE,
-    FixedTuple,
-    Instance,
-    Literal,
-    Recursive,
-    Type,
-    Unknown,
-    alternatives,
-    first_unknown,
-    is_instance_of,
-    union,
-    walk,
-    without,
-)
-
-_CIRCULAR: Type = Unknown("a value depends on itself")
-
-SCALARS = ("bool", "bytes", "complex", "float", "int", "str")
-_PLAIN_COMPARISONS = (*SCALARS, "dict", "frozenset", "list", "set", "tuple")
+from truestub.model.types import Type, Unknown, alternatives, first_unknown, union
 
 
-class Evaluator:
-    def __init__(
-        self,
-        tidy: Tidy,
-        traits: TraitReader,
-        result: Callable[[Function], Type],
-        oracle: Oracle | None,
-    ) -> None:
-        self.tidy = tidy
-        self.hierarchy = tidy.hierarchy
-        self.annotations = self.hierarchy.annotations
-        self.index = self.hierarchy.index
-        self.traits = traits
-        self.result = result
-        self.memo = Memo()
-        self.calls = Calls(self)
-        self.variables = Variables(self)
-        self._oracle = oracle
+class Facts(NamedTuple):
+    """What all the evaluators of one run share."""
 
-    def type_of(self, scope: Scope, node: ast.expr) -> Type:
-        """Not for a test or a receiver: the oracle's probe there would stop its narrowing."""
-        own = self.own(scope, node)
-        is_settled = first_unknown(own) is None and ANY not in alternatives(own)
-        if (
-            is_settled
-            or self._oracle is None
-            or _is_composed(node)
-            or self._is_hopeless(scope, node)
-        ):
-            return own
-        answer = self._oracle.ask(scope, node)
-        if answer is None or (
-            answer is not PENDING and (first_unknown(answer) or _is_vague(answer))
-        ):
-            return own
-        return answer
+    hierarchy: Hierarchy
+    traits: TraitReader
+    relatives: Relatives
+    slots: Slots
+    memo: Memo
+    signatures: Signatures
 
-    def _is_hopeless(self, scope: Scope, node: ast.expr) -> bool:
-        """Whether it starts from an untyped, untested parameter, as `x.items()[0]` may."""
-        while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-            node = node.func if isinstance(node, ast.Call) else node.value
-        if not isinstance(node, ast.Name) or not isinstance(scope, Function):
-            return False
-        match scope.names.bindings.get(node.id):
-            case [Binding(kind=Kind.PARAMETER, annotation=None)] if (
-                node not in self.variables.hidden
-            ):
-                text = scope.text
-                is_tested = b"isinstance" in text or b"type(" in text or b"match " in text
-                return not is_tested and isinstance(self.own(scope, node), Unknown)
-        return False
+    @classmethod
+    def of(cls, hierarchy: Hierarchy, decides_parameters: bool = False) -> Facts:
+        traits, memo = TraitReader(hierarchy), Memo()
+        signatures = Signatures(hierarchy.annotations, memo, decides_parameters)
+        relatives, slots = Relatives(hierarchy, traits), Slots(hierarchy, traits)
+        return cls(hierarchy, traits, relatives, slots, memo, signatures)
 
+
+class Expressions(abc.ABC):
+    def __init__(self, facts: Facts) -> None:
+        self.hierarchy, self.traits, self.relatives, self.slots, self.memo, self.signatures = facts
+        self.annotations, self.index = self.hierarchy.annotations, self.hierarchy.index
+        self.joins = Joins(self.hierarchy)
+        self.finisher = Finisher(self.joins, self.signatures, self.traits)
+        self.hidden: dict[ast.expr, Comprehension] = {}  # The names that a comprehension binds.
+
+    @abc.abstractmethod
     def own(self, scope: Scope, node: ast.expr) -> Type:
         """The exact type by our own analysis, or `Unknown`."""
-        return self.memo.get(
-            scope, node, lambda: self._evaluate(scope, node) or self.unknown(scope, node), _CIRCULAR
-        )
+
+    @abc.abstractmethod
+    def type_of(self, scope: Scope, node: ast.expr) -> Type:
+        """With the oracle's help. Not for a test or a receiver: a probe would stop narrowing."""
+
+    @abc.abstractmethod
+    def result(self, function: Function) -> Type:
+        """The function's annotation, present or to come."""
 
     def unknown(self, scope: Scope, node: ast.expr) -> Unknown:
         source = scope.module.source
@@ -103,103 +64,6 @@ class Evaluator:
         text = " ".join(excerpt.decode(errors="ignore").split())
         return Unknown(f"the type of `{text if len(text) <= 48 else text[:45] + '...'}` is unknown")
 
-    def _evaluate(self, scope: Scope, node: ast.expr) -> Type | None:
-        instance = self.annotations.instance
-        match node:
-            case ast.Constant(value):
-                return self.annotations.constant(value)
-            case ast.Name() | ast.Attribute():
-                return self.variables.read(scope, node)
-            case ast.Call():
-                return self.calls.call(scope, node)
-            case ast.JoinedStr():
-                return instance("str")
-            case ast.UnaryOp(operator, operand):
-                if isinstance(operator, ast.Not):
-                    return instance("bool")
-                return unary(self.annotations, operator, self.own(scope, operand))
-            case ast.BinOp():
-                return self._arithmetic(scope, node)
-            case ast.Compare():
-                return instance("bool") if self._compares_plainly(scope, node) else None
-            case ast.BoolOp():
-                return self._boolean(scope, node)
-            case ast.IfExp(_, body, orelse):
-                return union((self.type_of(scope, body), self.type_of(scope, orelse)))
-            case ast.NamedExpr(_, value):
-                return self.type_of(scope, value)
-            case ast.Await(value):
-                return self._argument_as(self.own(scope, value), "typing.Awaitable")
-            case ast.Subscript():
-                return self._subscript(scope, node)
-        return self._display(scope, node)
-
-    def _arithmetic(self, scope: Scope, node: ast.BinOp) -> Type | None:
-        chain = [node]  # In a loop, because generated code chains thousands of operators.
-        while isinstance(chain[-1].left, ast.BinOp):
-            chain.append(chain[-1].left)
-        result: Type | None = self.own(scope, chain[-1].left)
-        for step in reversed(chain):
-            if result is None or isinstance(result, Unknown):
-                return None
-            result = binary(self.annotations, result, step.op, self.own(scope, step.right))
-        return result
-
-    def _display(self, scope: Scope, node: ast.expr) -> Type | None:
-        instance = self.annotations.instance
-        if isinstance(node, Comprehension):
-            self._hide_targets(scope, node)
-        match node:
-            case ast.Tuple(items) if not any(isinstance(item, ast.Starred) for item in items):
-                return FixedTuple(tuple(definite(self.type_of(scope, item)) for item in items))
-            case ast.Tuple(items) | ast.List(items) | ast.Set(items):
-                return instance(type(node).__name__.lower(), self._elements(scope, items))
-            case ast.ListComp(item):
-                return instance("list", self._elements(scope, [item]))
-            case ast.SetComp(item):
-                return instance("set", self._elements(scope, [item]))
-            case ast.GeneratorExp(item):
-                is_async = any(each.is_async for each in node.generators)
-                if not is_async and not any(isinstance(n, ast.Await) for n in ast.walk(item)):
-                    return instance("typing.Iterator", self._elements(scope, [item]))
-            case ast.DictComp(key, value):
-                return self._dict(scope, [(key, value)])
-            case ast.Dict(keys, values):
-                return self._dict(scope, zip(keys, values, strict=True))
-        return None
-
-    def _hide_targets(self, scope: Scope, node: Comprehension) -> None:
-        """A comprehension's targets are not the function's variables of the same name."""
-        for each in node.generators:
-            targets = {n.id for n in ast.walk(each.target) if isinstance(n, ast.Name)}
-            is_plain = isinstance(each.target, ast.Name) and not each.ifs and not each.is_async
-            item = None
-            if is_plain and len(node.generators) == 1:
-                item = self.item_of(self.own(scope, each.iter))
-            for name in ast.walk(node):
-                if isinstance(name, ast.Name) and name.id in targets:
-                    self.memo.table(scope)[name] = item or self.unknown(scope, name)
-                    self.variables.hidden.add(name)
-
-    def _elements(self, scope: Scope, items: Iterable[ast.expr]) -> Type:
-        types = (
-            self.items_in(scope, item.value)
-            if isinstance(item, ast.Starred)
-            else self.type_of(scope, item)
-            for item in items
-        )
-        return self.tidy.join(types)
-
-    def _dict(self, scope: Scope, pairs: Iterable[tuple[ast.expr | None, ast.expr]]) -> Type:
-        entries = [
-            (self.type_of(scope, key), self.type_of(scope, value))
-            if key
-            else self.entries_in(scope, value)
-            for key, value in pairs
-        ]
-        keys = self.tidy.join(key for key, _ in entries)
-        return self.annotations.instance("dict", keys, self.tidy.join(v for _, v in entries))
-
     def items_in(self, scope: Scope, node: ast.expr) -> Type:
         """What iterating over an expression gives."""
         iterable = self.type_of(scope, node)
@@ -207,14 +71,14 @@ class Evaluator:
 
     def entries_in(self, scope: Scope, node: ast.expr) -> tuple[Type, Type]:
         mapping = self.type_of(scope, node)
-        key, value = (self._argument_as(mapping, "typing.Mapping", i) for i in (0, 1))
+        key, value = (self.argument_as(mapping, "typing.Mapping", i) for i in (0, 1))
         unknown = first_unknown(mapping) or self.unknown(scope, node)
         return key or unknown, value or unknown
 
     def item_of(self, iterable: Type) -> Type | None:
-        return self._argument_as(iterable, "typing.Iterable")
+        return self.argument_as(iterable, "typing.Iterable")
 
-    def _argument_as(self, type_: Type, base_name: str, position: int = 0) -> Type | None:
+    def argument_as(self, type_: Type, base_name: str, position: int = 0) -> Type | None:
         """One type argument of a value seen as a generic base, such as the T of `Iterable[T]`."""
         base = self.annotations.instance(base_name).cls
         found = []
@@ -225,68 +89,3 @@ class Evaluator:
                 return None
             found.append(view.args[position])
         return union(found) if found else None
-
-    def _subscript(self, scope: Scope, node: ast.Subscript) -> Type | None:
-        container = self.own(scope, node.value)
-        if isinstance(node.slice, ast.Slice):
-            if is_instance_of(container, "str", "bytes", "list", "tuple"):
-                return self.tidy.widen(container)
-            return None
-        match container, node.slice:
-            case FixedTuple(items), ast.Constant(int(number)) if number < len(items):
-                item: Type | None = items[number]
-            case Instance(_, (_, value)), _ if is_instance_of(container, "dict"):
-                item = value
-            case _ if is_instance_of(container, "str"):
-                item = self.annotations.instance("str")
-            case _ if is_instance_of(container, "list", "tuple"):
-                is_index = is_instance_of(self.own(scope, node.slice), "int")
-                item = self.item_of(container) if is_index else None
-            case _:
-                item = None
-        # An item of a union type may have been narrowed by a test.
-        return item if item and len(alternatives(item)) == 1 else None
-
-    def _compares_plainly(self, scope: Scope, node: ast.Compare) -> bool:
-        """Arrays, tensors and query builders give other things than bool for `<` and `==`."""
-        operands = [node.left, *node.comparators]
-        for index, operator in enumerate(node.ops):
-            if isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn):
-                continue
-            for operand in operands[index : index + 2]:
-                for option in alternatives(self.own(scope, operand)):
-                    is_plain = option is NONE or isinstance(option, FixedTuple)
-                    if not is_plain and not is_instance_of(option, *_PLAIN_COMPARISONS):
-                        return False
-        return True
-
-    def _boolean(self, scope: Scope, node: ast.BoolOp) -> Type | None:
-        *guards, last = node.values
-        types = [self.own(scope, guard) for guard in guards]
-        if isinstance(node.op, ast.Or):
-            types = [without(each, NONE) for each in types]
-        elif not all(is_instance_of(o, *SCALARS) for each in types for o in alternatives(each)):
-            return None
-        types.append(self.own(scope, last))
-        options = [option for each in types for option in alternatives(each)]
-        if any(isinstance(option, Unknown | Recursive) or option is NEVER for option in options):
-            return None
-        return union(option.base if isinstance(option, Literal) else option for option in types)
-
-
-def _is_vague(answer: Type) -> bool:
-    """Whether a checker's `Any` stands in for what it could not tell, as it mostly does.
-
-    The exception is `dict[str, Any]`, which is how authors themselves describe such a value.
-    """
-    classes = (part for part in walk(answer) if isinstance(part, Instance | FixedTuple))
-    return any(
-        ANY in (each.items if isinstance(each, FixedTuple) else each.args)
-        for each in classes
-        if not (isinstance(each, Instance) and each.cls.name in ("dict", "Mapping", "Coroutine"))
-    )
-
-
-def _is_composed(node: ast.expr) -> bool:
-    """Whether the oracle has been asked about each part, so that the whole adds nothing."""
-    return isinstance(node, ast.IfExp | ast.Tuple | ast.List | ast.Set | ast.Dict | ast.Constant)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from truestub.annotate.infer.calls import Calls
 from truestub.annotate.infer.flow import Chance, exits, is_irrefutable
 from truestub.annotate.infer.oracle import PENDING
 from truestub.index.resolve import full_name
@@ -24,34 +24,29 @@ from truestub.model.types import (
     is_instance_of,
 )
 
-if TYPE_CHECKING:
-    from truestub.annotate.infer.expressions import Evaluator
-
 _NEVER_SWALLOW = {"builtins.open", "_io.open", "tempfile.TemporaryDirectory"}
 
 
 class TypedJudge:
-    def __init__(
-        self, evaluator: Evaluator, function: Function, outer: tuple[Function, ...] = ()
-    ) -> None:
+    def __init__(self, calls: Calls, function: Function, outer: tuple[Function, ...] = ()) -> None:
         self._chain = (*outer, function)  # Managers can enter each other in a circle.
-        self._evaluator = evaluator
-        self._hierarchy = evaluator.hierarchy
+        self._calls, self._expressions = calls, calls.expressions
+        self._hierarchy = calls.expressions.hierarchy
         self._function = function
 
     def call_returns(self, call: ast.expr) -> Chance:
         """A call is taken to return unless it is known not to: the extra None is never false."""
-        evaluator, function = self._evaluator, self._function
+        expressions, function = self._expressions, self._function
         plain = call.value if isinstance(call, ast.Await) else call
-        callee = isinstance(plain, ast.Call) and evaluator.calls.callee(function, plain.func)
+        callee = isinstance(plain, ast.Call) and self._calls.callee(function, plain.func)
         if callee:
             if exits(callee.function.node.body, None).returns and not callee.function.node.returns:
                 return Chance.YES  # Spares most callees a full inference.
-            result = evaluator.own(function, call)
+            result = expressions.own(function, call)
         elif self._returns_values:
-            result = evaluator.type_of(function, call)
+            result = expressions.type_of(function, call)
         else:
-            result = evaluator.own(function, call)
+            result = expressions.own(function, call)
         return Chance.NO if result is NEVER else Chance.UNKNOWN if result is PENDING else Chance.YES
 
     @cached_property
@@ -59,38 +54,40 @@ class TypedJudge:
         return any(node.value for node in exits(self._function.node.body, None).returns)
 
     def swallows(self, manager: ast.expr, is_async: bool) -> Chance:
-        evaluator, function = self._evaluator, self._function
+        expressions, function = self._expressions, self._function
         if isinstance(manager, ast.Call):
-            if full_name(evaluator.calls.symbol(function, manager.func)) in _NEVER_SWALLOW:
+            if full_name(self._calls.symbol(function, manager.func)) in _NEVER_SWALLOW:
                 return Chance.NO
             name = (dotted(manager.func) or "").rpartition(".")[2]
             # Their stubs say `bool | None`, which by convention means that they do not.
             if name == "subTest" or (name.endswith("ExitStack") and b"suppress(" in function.text):
                 return Chance.YES
-            callee = evaluator.calls.callee(function, manager.func)
-            if callee and evaluator.traits(callee.function).is_context_manager:
+            callee = self._calls.callee(function, manager.func)
+            if callee and expressions.traits(callee.function).is_context_manager:
                 return self._generator_swallows(callee.function)
         name = "__aexit__" if is_async else "__exit__"
-        options = alternatives(evaluator.type_of(function, manager))
+        options = alternatives(expressions.type_of(function, manager))
         return max((self._exit_swallows(each, name) for each in options), default=Chance.NO)
 
     def _exit_swallows(self, manager: Type, name: str) -> Chance:
         if manager is NONE:
             return Chance.NO
-        nominal = self._hierarchy.nominal(manager)
-        found = nominal and self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), name)
+        cls = self._hierarchy.class_of(manager)
+        found = cls and self._hierarchy.member(cls, name)
         if not found or not isinstance(method := found[1], Function):
             return Chance.UNKNOWN
-        options = alternatives(self._evaluator.result(method))
+        options = alternatives(self._expressions.result(method))
         if all(
             each is NONE or (isinstance(each, Literal) and each.text == "False") for each in options
         ):
             return Chance.NO
-        if first_unknown(self._evaluator.result(method)):
+        if first_unknown(self._expressions.result(method)):
             return Chance.UNKNOWN
-        if method.node.returns is None:  # Our own result, which takes in the overrides.
+        if not self._expressions.signatures.result(
+            method
+        ):  # Our own result, which takes in the overrides.
             return Chance.YES
-        if method.module.is_stub or self._evaluator.traits(method).is_placeholder:
+        if method.module.is_stub or self._expressions.traits(method).is_placeholder:
             # By the typing convention, `bool` may swallow and `bool | None` does not.
             swallows = NONE not in options and any(is_instance_of(o, "bool") for o in options)
             return Chance.YES if swallows else Chance.NO
@@ -114,18 +111,18 @@ class TypedJudge:
                 if caught or exits(node.finalbody, None).returns:
                     return Chance.YES
             elif generator not in self._chain:
-                inner = TypedJudge(self._evaluator, generator, self._chain)
+                inner = TypedJudge(self._calls, generator, self._chain)
                 for item in node.items:
                     is_async = isinstance(node, ast.AsyncWith)
                     chance = max(chance, inner.swallows(item.context_expr, is_async))
         return chance
 
     def is_waiting_for(self, node: ast.expr) -> bool:
-        return self._evaluator.type_of(self._function, node) is PENDING
+        return self._expressions.type_of(self._function, node) is PENDING
 
     def misses(self, match: ast.Match) -> Chance:
         """Whether the subject can match no case."""
-        subject = self._evaluator.type_of(self._function, match.subject)
+        subject = self._expressions.type_of(self._function, match.subject)
         if subject is PENDING:
             return Chance.UNKNOWN
         patterns = [p for case in match.cases if not case.guard for p in _choices(case.pattern)]
@@ -140,22 +137,21 @@ class TypedJudge:
         if isinstance(type_, Instance):
             if is_instance_of(type_, "bool"):
                 return [Literal("True", type_), Literal("False", type_)]
-            names = self._evaluator.variables.enum_members(self._hierarchy.index.cls(type_.cls))
-            if names and not self._hierarchy.derives_from(
-                self._hierarchy.index.cls(type_.cls), "enum.Flag"
-            ):
+            cls = self._hierarchy.index.cls(type_.cls)
+            names = self._hierarchy.enum_members(cls)
+            if names and not self._hierarchy.derives_from(cls, "enum.Flag"):
                 return [Literal(name, type_) for name in names]
         return [type_]
 
     def _covers(self, pattern: ast.pattern) -> Type | None:
         match pattern:
             case ast.MatchSingleton(value):
-                return self._evaluator.annotations.constant(value)
+                return self._expressions.annotations.constant(value)
             case ast.MatchValue(value):
-                type_ = self._evaluator.own(self._function, value)
+                type_ = self._expressions.own(self._function, value)
                 return type_ if isinstance(type_, Literal) else None
             case ast.MatchClass(cls, patterns, _, keyword_patterns):
-                symbol = self._evaluator.index.resolve(self._function, cls)
+                symbol = self._expressions.index.resolve(self._function, cls)
                 # `case float()` does not match an int, though an int passes for a float.
                 if isinstance(symbol, Class) and symbol.name not in ("float", "complex"):
                     is_total = all(map(is_irrefutable, (*patterns, *keyword_patterns)))

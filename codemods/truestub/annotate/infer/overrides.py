@@ -26,16 +26,18 @@ class Relatives:
     def __init__(self, hierarchy: Hierarchy, traits: TraitReader) -> None:
         self._hierarchy = hierarchy
         self._traits = traits
+        self._overridden: dict[Function, list[Function]] = {}
         self._overriders: dict[Function, Overriders] = {}
 
     def overridden(self, function: Function) -> list[Function]:
         """The methods of the same name along the MRO, nearest first."""
         if function.owner is None or not self._is_inherited(function):
             return []
-        own = self._hierarchy.index.own
-        bases = self._hierarchy.mro(function.owner)[1:]
-        found = (own(base, function.name) for base in bases)
-        return [symbol for symbol in found if isinstance(symbol, Function)]
+        if function not in self._overridden:
+            own = self._hierarchy.index.own
+            found = (own(base, function.name) for base in self._hierarchy.mro(function.owner)[1:])
+            self._overridden[function] = [each for each in found if isinstance(each, Function)]
+        return self._overridden[function]
 
     def overriders(self, function: Function) -> Overriders:
         if function not in self._overriders:

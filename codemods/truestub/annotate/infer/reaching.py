@@ -20,6 +20,9 @@ from truestub.index.syntax import (
 )
 from truestub.project.source import occurrences
 
+# The origin that stands for every assignment, once there are too many to tell apart.
+ANYWHERE = ast.Pass(lineno=0, col_offset=0)
+_MOST_VALUES = 48
 _STRAIGHT = (ast.Expr, ast.Assign, ast.AugAssign)
 _CLASS_TESTS = {"isinstance", "issubclass", "callable", "type"}
 
@@ -36,16 +39,18 @@ _DEAD: State = frozenset()
 
 
 class Trace(NamedTuple):
-    uses: dict[ast.expr, list[Reach]]
+    uses: dict[ast.expr, State]
     needed_types: bool  # If not, it holds for good.
+
+    def at(self, use: ast.expr) -> list[Reach]:
+        return sorted(self.uses.get(use, ()), key=_source_order)
 
 
 def reaching(scope: Scope, name: str, binders: Collection[ast.AST], judge: Judge | None) -> Trace:
     """The values at each use of a dotted name, where `binders` are the statements that set it."""
     tracer = _Tracer(name, _lines_with(scope, name.rpartition(".")[2]), binders, judge)
     tracer.block(scope.node.body, frozenset({Reach(None)}))
-    uses = {use: sorted(state, key=_source_order) for use, state in tracer.found.items()}
-    return Trace(uses, tracer.has_judged)
+    return Trace(tracer.found, tracer.has_judged)
 
 
 def _lines_with(scope: Scope, word: str) -> list[int]:
@@ -70,12 +75,15 @@ class _Tracer:
         self._breaks = self._continues = _DEAD
         self.found: dict[ast.expr, State] = {}
         self.has_judged = False
+        self._finals: dict[tuple[ast.stmt, Reach], State] = {}
 
     def block(self, block: Sequence[ast.stmt], state: State) -> State:
         for node in block:
             if not state:
                 break
             state = self._statement(node, state)
+            if len(state) > _MOST_VALUES:
+                state = frozenset(reach._replace(origin=ANYWHERE) for reach in state)
         return state
 
     def _statement(self, node: ast.stmt, state: State) -> State:
@@ -166,10 +174,23 @@ class _Tracer:
             after |= self.block(handler.body, interrupted)
         if node.finalbody:
             # It also runs on the way out by `break` or `continue`, and what it sets goes along.
-            last = self.block(node.finalbody, interrupted | self._inside([node]))
+            last = self._finally(node, interrupted | self._inside([node]))
             self._breaks |= last if self._breaks else _DEAD
             self._continues |= last if self._continues else _DEAD
-        return self.block(node.finalbody, after)
+        return self._finally(node, after)
+
+    def _finally(self, node: ast.Try | ast.TryStar, state: State) -> State:
+        """Once for each value, or a block nested in n others would be traced 2**n times."""
+        if not node.finalbody:
+            return state
+        if not any(
+            isinstance(inner, ast.Try | ast.TryStar) for inner in statements(node.finalbody)
+        ):
+            return self.block(node.finalbody, state)
+        for reach in state:
+            if (node, reach) not in self._finals:
+                self._finals[node, reach] = self.block(node.finalbody, frozenset({reach}))
+        return _DEAD.union(*(self._finals[node, reach] for reach in state))
 
     def _bound(self, node: ast.stmt, state: State) -> State:
         return frozenset({Reach(node)}) if state and node in self._binders else state
@@ -180,7 +201,7 @@ class _Tracer:
     def _look(self, node: ast.stmt | ast.expr, state: State) -> None:
         """Record the state at each use inside `node`."""
         if isinstance(node, ast.Name | ast.Attribute) and dotted(node) == self._name:
-            self.found[node] = self.found.get(node, _DEAD) | state
+            self.found[node] = self.found[node] | state if node in self.found else state
         elif isinstance(node, FunctionNode | ast.ClassDef) or not self._may_mention(node):
             pass
         elif isinstance(node, ast.IfExp):

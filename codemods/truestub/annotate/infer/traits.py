@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import definitions, full_name
 from truestub.index.scopes import Class, Function
-from truestub.index.syntax import dotted, is_constant, is_docstring, statements
+from truestub.index.syntax import dotted, is_constant, is_docstring, parameters, statements
 
 _PROPERTIES = {"builtins.property", "functools.cached_property", "abc.abstractproperty"}
 _CLASS_METHODS = {"builtins.classmethod", "abc.abstractclassmethod"}
@@ -24,6 +24,21 @@ _KEEP_RESULT = {
     *("functools.cache", "functools.lru_cache", "functools.wraps"),
 }
 _IMPLICIT_CLASS_METHODS = {"__new__", "__init_subclass__", "__class_getitem__"}
+EXITS = ("__exit__", "__aexit__")
+# The interpreter raises TypeError for any other result.
+ENFORCED = {
+    "__bool__": "bool",
+    "__bytes__": "bytes",
+    "__complex__": "complex",
+    "__float__": "float",
+    **dict.fromkeys(("__format__", "__repr__", "__str__"), "str"),
+    **dict.fromkeys(("__hash__", "__index__", "__int__", "__len__", "__length_hint__"), "int"),
+}
+# The interpreter discards the result.
+PROCEDURES = {
+    *("__init__", "__init_subclass__", "__post_init__", "__del__", "__set_name__", "__setstate__"),
+    *("__set__", "__setattr__", "__setitem__", "__delete__", "__delattr__", "__delitem__"),
+}
 _UNIMPLEMENTED = re.compile(rb"(?i)implement|overrid|sub-?class|abstract")
 
 
@@ -70,9 +85,24 @@ class TraitReader:
         is_habit = text.count(f"({name}".encode()) > 2 and b"(self" not in text
         return name if is_habit and name != "cls" else None
 
+    def own_parameters(self, function: Function) -> list[ast.arg]:
+        """Without `self` or `cls`."""
+        found = parameters(function.node)
+        is_bound = function.owner and not self(function).is_static
+        return found[1:] if is_bound and found[:1] != [function.node.args.vararg] else found
+
     def is_overloaded(self, function: Function) -> bool:
-        group = definitions(function)
-        return self(function).is_overload or any(self(each).is_overload for each in group)
+        group = (function, *definitions(function))
+        return any(each.node.decorator_list and self(each).is_overload for each in group)
+
+    def are_alike(self, function: Function, other: Function) -> bool:
+        """Whether their return annotations mean the same to a caller."""
+
+        def form(each: Function) -> tuple[bool, ...]:
+            is_coroutine = each.is_async and not each.yields
+            return (is_coroutine, self(each).is_property, self(each).is_context_manager)
+
+        return form(function) == form(other)
 
     def _read(self, function: Function) -> Traits:
         names = {self._decorator_name(function, node) for node in function.node.decorator_list}

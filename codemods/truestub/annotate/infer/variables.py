@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cache
 
-from truestub.annotate.infer.calls import Callee
-from truestub.annotate.infer.containers import Containers, is_fresh_container
+from truestub.annotate.infer.calls import Callee, Calls
+from truestub.annotate.infer.containers import Containers
 from truestub.annotate.infer.judge import TypedJudge
+from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.operators import binary
-from truestub.annotate.infer.reaching import Reach, Trace, reaching
-from truestub.annotate.infer.writes import Slot, Slots
-from truestub.index.resolve import Symbol, Variable, definitions, full_name
+from truestub.annotate.infer.reaching import ANYWHERE, Reach, Trace, reaching
+from truestub.annotate.infer.slots import Slot
+from truestub.index.resolve import Variable, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
 from truestub.index.syntax import default_of, dotted, is_constant
 from truestub.model.types import (
@@ -35,24 +36,25 @@ from truestub.model.types import (
     without,
 )
 
-if TYPE_CHECKING:
-    from truestub.annotate.infer.expressions import Evaluator
+_NO_TRACE = Trace({}, needed_types=True)
 
 
 class Variables:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-        self._hierarchy = evaluator.hierarchy
-        self._annotations = evaluator.annotations
-        self._traits = evaluator.traits
-        self._slots = Slots(evaluator.hierarchy, evaluator.traits)
-        self._containers = Containers(evaluator)
-        self._memo = evaluator.memo
-        self._traces: dict[tuple[Scope, str], Trace] = {}
-        self.hidden: set[ast.expr] = set()  # Names that a comprehension binds.
+    def __init__(self, calls: Calls) -> None:
+        self._calls, self._expressions = calls, (expressions := calls.expressions)
+        self._hierarchy, self._annotations = expressions.hierarchy, expressions.annotations
+        self._traits, self._slots = expressions.traits, expressions.slots
+        self._signatures = expressions.signatures
+        self._containers = Containers(expressions)
+        self._types = Table[Slot, Type](expressions.memo)
+        self._doubts = Table[Slot, bool](expressions.memo)
+        self._later = Table[Slot, dict[Type, set[Scope]]](expressions.memo)
+        self._traces = Table[tuple[Scope, str, bool], Trace](expressions.memo)
+        self._plain_traces: dict[tuple[Scope, str, bool], Trace] = {}  # They need no types.
+        self._assignments = cache(_assignments)
 
     def read(self, scope: Scope, node: ast.Name | ast.Attribute) -> Type | None:
-        calls = self._evaluator.calls
+        calls = self._calls
         symbol = calls.symbol(scope, node)
         if full_name(symbol) == "builtins.NotImplemented":
             return NOT_IMPLEMENTED
@@ -66,16 +68,18 @@ class Variables:
             return self._function(scope, node, callee)
         if not isinstance(node, ast.Attribute):
             return None
-        receiver = self._evaluator.own(scope, node.value)
+        receiver = self._expressions.own(scope, node.value)
         receiver = receiver.instance if isinstance(receiver, ClassOf) else receiver
         nominal = self._hierarchy.nominal(receiver)
-        if nominal and node.attr in self.enum_members(self._hierarchy.index.cls(nominal.cls)):
+        if nominal and node.attr in self._hierarchy.enum_members(
+            self._hierarchy.index.cls(nominal.cls)
+        ):
             return Literal(node.attr, nominal)
         slot = self.slot(scope, node)
         return self._at_use(scope, node, slot, receiver) if slot else None
 
     def _function(self, scope: Scope, node: ast.expr, callee: Callee) -> Type | None:
-        calls = self._evaluator.calls
+        calls = self._calls
         if callee.function.name == "__class__" and callee.receiver:
             return ClassOf(callee.receiver)
         if not self._traits(callee.function).is_property:
@@ -86,37 +90,26 @@ class Variables:
 
     def slot(self, scope: Scope, node: ast.Name | ast.Attribute) -> Slot | None:
         """The variable or attribute that an expression reads."""
-        symbol = self._evaluator.calls.symbol(scope, node)
+        symbol = self._calls.symbol(scope, node)
         if isinstance(symbol, Variable) and not isinstance(symbol.scope, Class):
             return self._slots.variable(symbol)
         if not isinstance(node, ast.Attribute) or isinstance(symbol, Module | Class | Function):
             return None
-        receiver = without(self._evaluator.own(scope, node.value), NONE)
-        nominal = self._hierarchy.nominal(
+        receiver = without(self._expressions.own(scope, node.value), NONE)
+        cls = self._hierarchy.class_of(
             receiver.instance if isinstance(receiver, ClassOf) else receiver
         )
-        found = nominal and self._hierarchy.member(
-            self._hierarchy.index.cls(nominal.cls), node.attr
-        )
-        if nominal is None or node.attr in self.enum_members(
-            self._hierarchy.index.cls(nominal.cls)
-        ):
+        if cls is None or node.attr in self._hierarchy.enum_members(cls):
             return None
-        if (
-            found
-            and not isinstance(found[1], Variable)
-            and not self.is_shadowed(self._hierarchy.index.cls(nominal.cls), found[1])
-        ):
+        _, member = self._hierarchy.member(cls, node.attr) or (None, None)
+        if member and not isinstance(member, Variable) and not self._slots.is_shadowed(cls, member):
             return None
-        return self._slots.attribute(self._hierarchy.index.cls(nominal.cls), node.attr)
+        return self._slots.attribute(cls, node.attr)
 
-    def is_shadowed(self, cls: Class, member: Symbol) -> bool:
-        """Whether instances put something else in the place of a method or a cached property."""
-        if not isinstance(member, Function) or member.owner is None:
-            return False
-        if any(self._traits(each).is_accessor for each in definitions(member)):
-            return False
-        return any(self._slots.sets_on_instances(each, member.name) for each in {cls, member.owner})
+    def declaration(self, slot: Slot) -> Binding | None:
+        """The write that gives it a type, which may be a parameter that has been decided."""
+        first = slot.writes[0] if slot.writes else None
+        return first if first and self._signatures.declares(first) else slot.declaration
 
     def class_variable(self, variable: Variable) -> Type | None:
         """The type of an attribute that a class body declares or sets."""
@@ -128,19 +121,12 @@ class Variables:
             slot = replace(slot, writes=writes)
         return self._slot_type(slot) if slot else None
 
-    def enum_members(self, cls: Class) -> list[str]:
-        if not self._hierarchy.derives_from(cls, "enum.Enum"):
-            return []
-        bindings = cls.names.bindings.items()
-        assigned = (name for name, (first, *_) in bindings if first.value is not None)
-        return [name for name in assigned if not name.startswith("_")]
-
     def is_doubtful(self, slot: Slot) -> bool:
         """Whether a type checker, which goes by a variable's first value, may be wrong about it."""
-        return self._memo.get(slot, "doubt", partial(self._is_doubtful, slot), meanwhile=True)
+        return self._doubts.get(slot, slot.owner, True, self._is_doubtful, slot)
 
     def _is_doubtful(self, slot: Slot) -> bool:
-        if declared := slot.declaration:
+        if declared := self.declaration(slot):
             return self._has_implicit_none(declared)
         if slot.home.module.is_stub:
             return False
@@ -150,41 +136,28 @@ class Variables:
                 return any(write.scope is not slot.home for write in slot.writes)
             if len(values) == 1 and slot.is_complete and not is_constant(values[0], None):
                 return False
-        type_ = self._evaluator.tidy.widen(self._slot_type(slot))
+        type_ = self._expressions.joins.widen(self._slot_type(slot))
         if any(isinstance(part, Unknown) or len(alternatives(part)) > 1 for part in walk(type_)):
             return True
         # One type may also be the join of several, as `float` is of `0` and `0.5`.
         first = next((each for each in slot.writes if each.kind is Kind.ASSIGNMENT), None)
-        initial = first and self._evaluator.tidy.widen(self._written(slot, first))
+        initial = first and self._expressions.joins.widen(self._written(slot, first))
         return initial != type_ and not self._containers.is_uniform(slot)
 
     def _at_use(
         self, scope: Scope, node: ast.expr, slot: Slot, receiver: Type | None
     ) -> Type | None:
-        name = dotted(node)
-        if slot.is_attribute:
-            here = [write for target, write in scope.names.attributes if dotted(target) == name]
-        else:
-            here = [write for write in slot.writes if write.scope is scope]
+        here, assigned, has_walrus = self._assignments(slot, scope, dotted(node))
         is_local = slot.home is scope and len(here) == len(slot.writes)
-        declared = slot.declaration
-        is_descriptor = any(
-            isinstance(w.scope, Class) and isinstance(w.value, ast.Call) for w in slot.writes
-        )
-        if (
-            is_descriptor
-            or self._is_filled(slot)
-            or any(isinstance(write.node, ast.NamedExpr) for write in here)
-        ):
-            here, is_local = [], False
-        assigned = {write.node: write for write in here if write.kind is not Kind.PARAMETER}
-        assigned = {key: write for key, write in assigned.items() if not _only_declares(write)}
+        declared = self.declaration(slot)
+        if slot.may_be_descriptor or has_walrus or self._is_filled(slot):
+            here, assigned, is_local = [], {}, False
 
         def general() -> Type:
             type_ = self._slot_type(slot)
             if isinstance(slot.home, Class):
-                seen = self._evaluator.calls.seen_from(type_, slot.home, receiver)
-                return seen or self._evaluator.unknown(scope, node)
+                seen = self._calls.seen_from(type_, slot.home, receiver)
+                return seen or self._expressions.unknown(scope, node)
             return type_
 
         def on_entry() -> Type:
@@ -196,8 +169,10 @@ class Variables:
         if not assigned and isinstance(on_entry(), Unknown):
             return None  # Spares the trace, as for most parameters of untyped code.
         types = []
-        for reach in self._reaches(scope, node, tuple(assigned)):
-            if reach.origin is None or reach.origin not in assigned:
+        for reach in self._reaches(scope, node, assigned):
+            if reach.origin is ANYWHERE:
+                value = general()
+            elif reach.origin is None or reach.origin not in assigned:
                 value = on_entry()
             else:
                 write = assigned[reach.origin]
@@ -212,9 +187,9 @@ class Variables:
 
     def _is_filled(self, slot: Slot) -> bool:
         """Whether it is an undeclared container, whose type depends on what is put into it."""
-        if slot.declaration:
+        if self.declaration(slot):
             return False
-        if any(is_fresh_container(write.value) for write in slot.writes):
+        if slot.is_fresh_container:
             return True
         if not self._containers.is_added_to(slot):
             return False
@@ -226,16 +201,23 @@ class Variables:
 
     def _later_writes(self, slot: Slot, scope: Scope) -> list[Type]:
         """What other functions may set a variable to while `scope` runs."""
-        writes = [w for w in slot.writes if w.scope is not scope and _can_run_again(w)]
-        if any(write.kind is Kind.AUGMENTED for write in writes):
-            return [self._slot_type(slot)]
-        return [self._written(slot, write) for write in writes]
+        circular: dict[Type, set[Scope]] = {_circular(slot): set()}
+        found = self._later.get(slot, slot.owner, circular, self._rewritten_by, slot)
+        return [type_ for type_, scopes in found.items() if scopes != {scope}]
+
+    def _rewritten_by(self, slot: Slot) -> dict[Type, set[Scope]]:
+        found: dict[Type, set[Scope]] = {}
+        for write in filter(_can_run_again, slot.writes):
+            is_augmented = write.kind is Kind.AUGMENTED
+            type_ = self._slot_type(slot) if is_augmented else self._written(slot, write)
+            found.setdefault(type_, set()).add(write.scope)
+        return found
 
     def _assigned(self, slot: Slot, write: Binding, declared: Type | None) -> Type:
         """A variable's type right after a write. It narrows a union, as in a type checker."""
         if write.kind is Kind.AUGMENTED:
             return self._slot_type(slot)
-        is_parameter = any(each.kind is Kind.PARAMETER for each in slot.writes)
+        is_parameter = slot.writes[0].kind is Kind.PARAMETER
         if declared is None:
             return self._written(slot, write)
         if len(alternatives(declared)) == 1 and not is_parameter:
@@ -244,19 +226,21 @@ class Variables:
         fitting = [each for each in alternatives(declared) if self._hierarchy.fits(value, each)]
         return fitting[0] if len(fitting) == 1 and not isinstance(value, Instance) else value
 
-    def _reaches(self, scope: Scope, node: ast.expr, binders: tuple[ast.AST, ...]) -> list[Reach]:
+    def _reaches(self, scope: Scope, node: ast.expr, binders: Collection[ast.AST]) -> list[Reach]:
         name = dotted(node)
         is_receiver = isinstance(scope, Function) and name == self._traits.receiver(scope)
         if name is None or (is_receiver and not binders):
             return [Reach(None)]
-        trace = self._traces.get((scope, name))
+        key = (scope, name, bool(binders))
+        trace = self._plain_traces.get(key)
         if trace is None:
-            judge = TypedJudge(self._evaluator, scope) if isinstance(scope, Function) else None
-            follow = partial(reaching, scope, name, binders, judge)
-            trace = self._memo.get(scope, ("trace", name), follow, Trace({}, needed_types=True))
+            judge = TypedJudge(self._calls, scope) if isinstance(scope, Function) else None
+            trace = self._traces.get(
+                key, scope.outermost, _NO_TRACE, reaching, scope, name, binders, judge
+            )
             if not trace.needed_types:
-                self._traces[scope, name] = trace
-        return trace.uses.get(node, [])
+                self._plain_traces[key] = trace
+        return trace.at(node)
 
     def _narrowed(self, type_: Type, reach: Reach) -> Type:
         if reach.not_none:
@@ -267,12 +251,11 @@ class Variables:
 
     def _slot_type(self, slot: Slot) -> Type:
         """The type that a variable can have anywhere."""
-        circular: Type = Unknown(f"the type of `{slot.name}` depends on itself")
-        return self._memo.get(slot, "type", partial(self._join_writes, slot), circular)
+        return self._types.get(slot, slot.owner, _circular(slot), self._join_writes, slot)
 
     def _join_writes(self, slot: Slot) -> Type:
         unknown = Unknown(f"the type of `{slot.name}` is unknown")
-        declared = slot.declaration
+        declared = self.declaration(slot)
         if declared and (len(slot.writes) == 1 or declared.kind is not Kind.PARAMETER):
             type_ = self._written(slot, declared)
         elif not slot.is_complete:
@@ -288,21 +271,21 @@ class Variables:
             is_blank = type_ in (NONE, NOT_IMPLEMENTED) or NEVER in walk(type_)
             if is_blank and not isinstance(slot.home, Function):
                 return unknown
-        if any(isinstance(write.scope, Class) for write in slot.writes):  # It may be a descriptor.
-            for nominal in filter(None, map(self._hierarchy.nominal, alternatives(type_))):
-                if self._hierarchy.member(self._hierarchy.index.cls(nominal.cls), "__get__"):
+        if slot.is_set_in_class:  # It may be a descriptor.
+            for cls in filter(None, map(self._hierarchy.class_of, alternatives(type_))):
+                if self._hierarchy.member(cls, "__get__"):
                     return unknown
         return type_
 
     def _augmented(self, slot: Slot, type_: Type) -> Type:
         for write in slot.writes:
             if isinstance(write.node, ast.AugAssign):
-                value = self._evaluator.type_of(write.scope, write.node.value)
+                value = self._expressions.type_of(write.scope, write.node.value)
                 result = binary(self._annotations, type_, write.node.op, value)
                 if result is None:
-                    unknown = self._evaluator.unknown(write.scope, write.node.target)
+                    unknown = self._expressions.unknown(write.scope, write.node.target)
                     return first_unknown(value) or unknown
-                type_ = self._evaluator.tidy.join((type_, result))
+                type_ = self._expressions.joins.join((type_, result))
         return type_
 
     def _written(self, slot: Slot, write: Binding) -> Type:
@@ -310,25 +293,26 @@ class Variables:
             return self._parameter(slot.name, write, write.scope)
         if write.annotation is not None:
             declared = self._annotations.read(write.scope, write.annotation)
-            bare = full_name(self._evaluator.index.resolve(write.scope, write.annotation))
+            bare = full_name(self._expressions.index.resolve(write.scope, write.annotation))
             if bare not in ("typing.Final", "typing.ClassVar"):
                 return union((declared, NONE)) if self._has_implicit_none(write) else declared
         return self._value(slot, write)
 
     def _value(self, slot: Slot, write: Binding) -> Type:
         if write.value is not None and write.kind is Kind.ASSIGNMENT:
-            return self._evaluator.type_of(write.scope, write.value)
+            return self._expressions.type_of(write.scope, write.value)
         if write.value is not None and write.kind is Kind.LOOP:
-            return self._evaluator.items_in(write.scope, write.value)
+            return self._expressions.items_in(write.scope, write.value)
         return Unknown(f"the type of `{slot.name}` is unknown")
 
     def _parameter(self, name: str, write: Binding, function: Function) -> Type:
-        if write.annotation is None:
+        assert isinstance(write.node, ast.arg)
+        declared = self._signatures.parameter(function, write.node)
+        if declared is None:
             if function.owner and name == self._traits.receiver(function):
                 receiver = SelfType(function.owner.ref)
                 return ClassOf(receiver) if self._traits(function).takes_class else receiver
             return Unknown(f"the parameter `{name}` has no annotation")
-        declared = self._annotations.read(function, write.annotation, in_header=True)
         args = function.node.args
         if write.node is args.vararg:
             return self._annotations.instance("tuple", declared)
@@ -338,15 +322,33 @@ class Variables:
 
     def _has_implicit_none(self, write: Binding) -> bool:
         """Whether a declaration reads `x: int = None`, with no comment that excuses it."""
-        default, is_parameter = write.value, write.kind is Kind.PARAMETER
-        if is_parameter and isinstance(write.scope, Function):
-            default = default_of(write.scope.node, write.node)
-        if write.annotation is None or not is_constant(default, None):
+        scope, declared = write.scope, None
+        if isinstance(write.node, ast.arg) and isinstance(scope, Function):
+            if is_constant(default_of(scope.node, write.node), None):
+                declared = self._signatures.parameter(scope, write.node)
+        elif write.annotation and is_constant(write.value, None):
+            if "ignore" not in scope.module.source.line(write.node.lineno):
+                declared = self._annotations.read(scope, write.annotation)
+        if declared is None or first_unknown(declared):
             return False
-        if not is_parameter and "ignore" in write.scope.module.source.line(write.node.lineno):
-            return False
-        declared = self._annotations.read(write.scope, write.annotation, in_header=is_parameter)
-        return not first_unknown(declared) and not self._hierarchy.fits(NONE, declared)
+        return not self._hierarchy.fits(NONE, declared)
+
+
+def _circular(slot: Slot) -> Type:
+    return Unknown(f"the type of `{slot.name}` depends on itself")
+
+
+def _assignments(
+    slot: Slot, scope: Scope, name: str | None
+) -> tuple[list[Binding], dict[ast.AST, Binding], bool]:
+    """A scope's writes to a name, those that assign by their statements, and if one is a `:=`."""
+    if slot.is_attribute:
+        here = [write for target, write in scope.names.attributes if dotted(target) == name]
+    else:
+        here = slot.by_scope.get(scope, [])
+    assigning = (w for w in here if w.kind is not Kind.PARAMETER and not _only_declares(w))
+    has_walrus = any(isinstance(write.node, ast.NamedExpr) for write in here)
+    return here, {write.node: write for write in assigning}, has_walrus
 
 
 def _can_run_again(write: Binding) -> bool:

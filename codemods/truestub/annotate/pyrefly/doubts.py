@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import partial
 
-from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.infer.evaluator import Evaluator
 from truestub.index.resolve import definitions, full_name
 from truestub.index.scopes import Binding, Class, Function, Scope
 from truestub.index.syntax import Comprehension, dotted, own_nodes
@@ -20,11 +19,6 @@ _PLATFORM_WORDS = (b"platform", b"version_info", b"os.name", b"TYPE_CHECKING")
 
 
 def doubtful_inputs(evaluator: Evaluator, function: Function, node: ast.expr) -> set[ast.expr]:
-    find = partial(_find, evaluator, function, node)
-    return evaluator.memo.get(function, (node, "doubts"), find, meanwhile=set[ast.expr]())
-
-
-def _find(evaluator: Evaluator, function: Function, node: ast.expr) -> set[ast.expr]:
     doubts: set[ast.expr] = set()
     seen: set[Binding] = set()
     pending: list[tuple[Scope, ast.AST]] = [(function, node)]
@@ -44,7 +38,7 @@ def _find(evaluator: Evaluator, function: Function, node: ast.expr) -> set[ast.e
                 doubts.add(part)
                 continue
             for write in slot.writes if slot and isinstance(slot.home, Function) else ():
-                if write not in seen and write.annotation is None:
+                if write not in seen and not evaluator.signatures.declares(write):
                     seen.add(write)
                     pending += ((write.scope, source) for source in sources(write))
         pending += ((scope, child) for child in ast.iter_child_nodes(part))

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.verify.inputs import Input, Inputs, Role
 from truestub.annotate.verify.lines import is_in_header
 from truestub.checkers.verifiers import Complaint

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from truestub.annotate.infer.expressions import Evaluator
+from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.pyrefly.doubts import sources
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Binding, Class, Function, Kind, Scope

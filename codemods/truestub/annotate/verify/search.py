@@ -11,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from truestub.annotate.drafts import Draft
+from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.plans import FilePlan
 from truestub.annotate.verify.bisection import Bisection
 from truestub.annotate.verify.blame import Blame
-from truestub.annotate.verify.derived import Derived
+from truestub.annotate.verify.derived import derived_edits
 from truestub.annotate.verify.trials import Place, Trials
 from truestub.checkers.verifiers import Complaint
 from truestub.emit.edits import Edit
@@ -32,25 +32,24 @@ class _Charge(NamedTuple):
 
 
 def withdraw_from(
-    plans: Sequence[FilePlan], trials: Trials, draft: Draft, progress: Progress
+    plans: Sequence[FilePlan], trials: Trials, evaluator: Evaluator, progress: Progress
 ) -> None:
-    """`draft` is of the unchanged project."""
+    """`evaluator` sees the unchanged project."""
     progress.show("Checking the project as it is")
     plans = [each for each in plans if not each.edits or _can_be_written(each)]
     trials.begin(plans)
     if any(plan.edits for plan in plans):
-        charges = _Search(plans, trials, draft).run(progress)
+        charges = _Search(plans, trials, evaluator).run(progress)
         for plan in plans:
             for edit in [each for each in plan.edits if each in charges]:
                 plan.withdraw(edit, _reason(edit, charges[edit]))
 
 
 class _Search:
-    def __init__(self, plans: Sequence[FilePlan], trials: Trials, draft: Draft) -> None:
+    def __init__(self, plans: Sequence[FilePlan], trials: Trials, evaluator: Evaluator) -> None:
         edits = [edit for plan in plans for edit in plan.edits]
-        evaluator = draft.evaluator()
         self._trials, self._blame = trials, Blame(edits, evaluator)
-        self._derived = Derived(plans, evaluator, draft.relatives)
+        self._derived = derived_edits(plans)
         self._confirmed: set[Edit] = set()
         self._bisections: dict[Place, tuple[Complaint, Bisection]] = {}
         self._charges: defaultdict[Edit, list[_Charge]] = defaultdict(list)
@@ -99,7 +98,7 @@ class _Search:
                 s[0] for s in bisection.suspects if is_false and len(s) == 1 and s[0].parameter
             ]
             for ground in doubted:
-                for edit in (each for each in self._derived(ground) if each not in found):
+                for edit in (each for each in self._derived[ground] if each not in found):
                     found[edit] = charge._replace(ground=ground)
                     doubted.append(edit)
             pending = list(found)

@@ -41,7 +41,8 @@ class Trials:
         sites: Sequence[Path],
     ) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-")))
-        self._scratch = Scratch(project.root, folder.resolve(), survey.texts)
+        self._scratch = Scratch(project.root, folder.resolve(), Path(project.root.anchor))
+        self._scratch.copy_all(survey.texts)
         self.checkers = set_up(project, settings, sites, self._scratch)
         for checker in self.checkers:
             stack.callback(checker.stop)

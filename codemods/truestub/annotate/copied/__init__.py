@@ -1,0 +1,1 @@
+"""Sources that give an annotation ready spelled: type comments, stubs and decorators."""

@@ -1,0 +1,103 @@
+"""An override takes what the method that it replaces takes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.infer.traits import EXITS
+from truestub.annotate.subjects import Parameter
+from truestub.index.hierarchy import Hierarchy
+from truestub.index.layout import Origin
+from truestub.index.scopes import Function
+from truestub.index.syntax import parameters
+from truestub.model.evidence import Evidence
+from truestub.model.types import (
+    ANY,
+    ClassOf,
+    Instance,
+    Named,
+    SelfType,
+    Type,
+    Unknown,
+    alternatives,
+    is_definite,
+    is_instance_of,
+    walk,
+)
+
+
+def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
+    function = subject.function
+    for base in evaluator.relatives.overridden(function) if function.name not in EXITS else ():
+        if base.fullname.startswith("builtins.object."):
+            return
+        if type_ := _in_base(subject, base, evaluator):
+            if _takes_more(subject, type_, evaluator):
+                yield subject.against("the body takes a class that the overridden method does not")
+            else:
+                yield subject.exactly(type_, f"it overrides `{base.qualname}`")
+
+
+def _in_base(subject: Parameter, base: Function, evaluator: Evaluator) -> Type | None:
+    function = subject.function
+    twin = None if evaluator.traits.is_overloaded(base) else _twin(subject, base)
+    declared = evaluator.signatures.parameter(base, twin) if twin else None
+    type_ = declared and evaluator.calls.as_inherited(declared, base, function)
+    if type_ is None or any(isinstance(part, SelfType | Unknown) for part in walk(type_)):
+        return None
+    if base.module.origin is not Origin.STDLIB:
+        return type_
+    if is_instance_of(type_, "object") and function.name == "__contains__":
+        return None  # Few take just anything.
+    return None if ANY in alternatives(type_) or _is_internal(type_) else type_
+
+
+def _twin(subject: Parameter, base: Function) -> ast.arg | None:
+    node, other, place = subject.function.node, base.node.args, subject.position
+    names = [each.arg for each in parameters(node)]
+    if subject.is_variadic:  # Only if it gathers just what the base's does.
+        is_alike = names == [each.arg for each in parameters(base.node)]
+        return (
+            (other.vararg if subject.arg is node.args.vararg else other.kwarg) if is_alike else None
+        )
+    positional = [*other.posonlyargs, *other.args]
+    named = {each.arg: each for each in (*positional, *other.kwonlyargs)}
+    by_place = positional[place] if place is not None and place < len(positional) else None
+    return named.get(subject.name) or (by_place if by_place and by_place.arg not in names else None)
+
+
+def _takes_more(subject: Parameter, declared: Type, evaluator: Evaluator) -> bool:
+    """Whether the body tests for a class that has nothing to do with the declared type."""
+    if subject.is_variadic or subject.uses.assigned or not is_definite(declared):
+        return False
+    tested = (evaluator.own(subject.function, node) for node in subject.uses.tested_classes)
+    return any(
+        isinstance(each, ClassOf) and _is_apart(evaluator.hierarchy, each.instance, declared)
+        for each in tested
+    )
+
+
+def _is_apart(hierarchy: Hierarchy, first: Type, second: Type) -> bool:
+    """Whether they are plain classes, of which neither derives from the other."""
+    own, *others = map(hierarchy.class_of, (first, *alternatives(second)))
+    return own is not None and all(
+        each is not None
+        and not hierarchy.header(each).is_protocol
+        and not hierarchy.is_subclass(own, each)
+        and not hierarchy.is_subclass(each, own)
+        for each in others
+    )
+
+
+def _is_internal(type_: Type) -> bool:
+    symbols = (
+        p.symbol if isinstance(p, Named) else p.cls
+        for p in walk(type_)
+        if isinstance(p, Named | Instance)
+    )
+    return any(
+        each.name.startswith("_") or each.module.startswith(("_typeshed", "typing_ext"))
+        for each in symbols
+    )

@@ -1,1 +1,0 @@
-"""Annotations beyond inferred results: parameters, decorators, type comments and stubs."""

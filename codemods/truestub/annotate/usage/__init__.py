@@ -1,0 +1,1 @@
+"""What bodies do with their parameters, and what callers pass to them."""
