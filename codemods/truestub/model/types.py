@@ -30,6 +30,7 @@ class Unknown:
 
     detail: str
     code: str = "unknown-value"
+    written: str = field(default="Any", compare=False)  # How a message shows it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,14 @@ class Signature:
 
     params: tuple[Type, ...] | TypeVariable | None
     result: Type
+
+
+@dataclass(frozen=True, slots=True)
+class ProtocolType:
+    """Whatever has these methods."""
+
+    name: str
+    methods: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +126,7 @@ Type = (
     | Literal
     | FixedTuple
     | Signature
+    | ProtocolType
     | ClassOf
     | SelfType
     | TypeVariable
