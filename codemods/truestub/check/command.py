@@ -100,7 +100,7 @@ class Check:
         refused: dict[Path, Failure],
     ) -> bool:
         """Correct the stubs in memory, and say whether any changed."""
-        from truestub.check.fix.stub import corrected  # libcst is slow to import.
+        from truestub.check.fix.stub import corrected  # Most runs fix nothing.
 
         by_stub = defaultdict(list)
         for finding in filter(self._is_open, outcome.findings):

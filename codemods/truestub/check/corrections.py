@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from truestub.check.runtime.objects import Object, RuntimeClass
 from truestub.check.signatures import Default, Kind, Parameter
-from truestub.check.types.shapes import Shape
 from truestub.index.scopes import Class, Function, Module
+from truestub.model.types import Type
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Reorder:
 
 @dataclass(frozen=True)
 class SetResult:
-    shape: Shape
+    type: Type
 
 
 Step = Rename | SetKind | SetDefault | Add | Remove | Reorder | SetResult

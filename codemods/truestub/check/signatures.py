@@ -9,7 +9,12 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 
-from truestub.check.types.shapes import ANYTHING, Shape, is_a
+from truestub.check.types.running import (
+    UNKNOWN,
+    is_a,
+    shown,
+)
+from truestub.model.types import Type
 
 
 class Kind(enum.IntEnum):
@@ -77,7 +82,7 @@ class Parameter:
     kind: Kind
     default: Default | None = None
     annotation: str | None = None
-    shape: Shape = ANYTHING
+    type: Type = UNKNOWN
 
     @property
     def label(self) -> str:
@@ -96,7 +101,7 @@ class Parameter:
 class Signature:
     parameters: tuple[Parameter, ...] = ()
     returns: str | None = None
-    result: Shape = ANYTHING
+    result: Type = UNKNOWN
 
     @property
     def positional(self) -> list[Parameter]:
@@ -119,13 +124,13 @@ class Signature:
     @property
     def says_nothing(self) -> bool:
         kinds = [each.kind for each in self.parameters]
-        is_untyped = all(p.shape == ANYTHING or is_a(p.shape, "object") for p in self.parameters)
+        is_untyped = all(p.type == UNKNOWN or is_a(p.type, "object") for p in self.parameters)
         return kinds == [Kind.VAR_POSITIONAL, Kind.VAR_KEYWORD] and is_untyped
 
     def __str__(self) -> str:
         parts = [
             each.label
-            + (f": {each.shape}" if each.annotation else "")
+            + (f": {shown(each.type)}" if each.annotation else "")
             + (" = ..." if each.default else "")
             for each in self.parameters
         ]
@@ -133,13 +138,10 @@ class Signature:
 
 
 def with_markers(kinds: list[Kind], parts: list[str]) -> list[str]:
-    """The parameters' texts, with `/` and `*` where their kinds call for them."""
-    marked: list[str] = []
-    for position, (kind, part) in enumerate(zip(kinds, parts, strict=True)):
-        before, after = kinds[:position], kinds[position + 1 :]
-        if kind is Kind.KEYWORD_ONLY and all(each < Kind.VAR_POSITIONAL for each in before):
-            marked.append("*")
-        marked.append(part)
-        if kind is Kind.POSITIONAL_ONLY and kind not in after:
-            marked.append("/")
+    """The parameters' texts, with `/` and `*` where their kinds (in order) call for them."""
+    marked = [*parts]
+    if Kind.KEYWORD_ONLY in kinds and Kind.VAR_POSITIONAL not in kinds:
+        marked.insert(kinds.index(Kind.KEYWORD_ONLY), "*")
+    if count := kinds.count(Kind.POSITIONAL_ONLY):
+        marked.insert(count, "/")
     return marked

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from truestub.emit.layout import margin_of
 from truestub.emit.sections import ImportNode, find_guard
-from truestub.emit.signatures import margin_of
 from truestub.index.scopes import Module
 from truestub.project.source import Splice, last_line
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import ast
-import re
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 
 from truestub.emit.declarations import joined
 from truestub.emit.imports import ImportWriter, Need
+from truestub.emit.layout import Layout, margin_of
+from truestub.emit.namespace import prefixes
+from truestub.emit.pragmas import unformatted_lines
 from truestub.emit.proof import prove
 from truestub.emit.sections import find_guard, line_above
-from truestub.emit.signatures import HeaderEdit, margin_of
+from truestub.emit.signatures import HeaderEdit
 from truestub.emit.speller import Declaration, Spelling
 from truestub.index.scopes import Function, Module
 from truestub.project.errors import InputError
@@ -51,17 +51,15 @@ class FileEdits:
     def splices(self, wraps: bool) -> list[Splice]:
         if not self.edits:
             return []
-        users = (*(each.spelling for each in self.edits), *self._declarations)
-        needs = self._needed_by(name for each in users for name in each.names)
+        needs = self._needed_by(name for each in self.edits for name in each.spelling.names)
+        needs |= self._needed_by(name for each in self._declarations for name in each.names)
         if any(n.is_guarded for n in needs) or any(d.is_guarded for d in self._declarations):
             needs |= self._needed_by([self._guard])
         needs |= {_FUTURE} if self.adds_future_import else set()
-        writer = ImportWriter(
-            self.module, self.settings.line_length, self._indent, self.first_party
-        )
+        writer = ImportWriter(self.module, self._layout, self.first_party)
         splices = writer.splices(needs, self._guard) if needs else []
         for declaring in self._declaring():
-            splices = joined(self.module, splices, declaring, self._guard, self._indent)
+            splices = joined(self.module, splices, declaring, self._guard, self._layout.indent)
         return [*splices, *self._signatures(wraps)]
 
     def draft(self) -> bytes:
@@ -87,7 +85,7 @@ class FileEdits:
         return raw
 
     def _needed_by(self, names: Iterable[str]) -> set[Need]:
-        used = {prefix for name in names for prefix in _prefixes(name)}
+        used = {prefix for name in names for prefix in prefixes(name)}
         return {n for each in self.known for n in each.needs if (n.name or n.module) in used}
 
     @cached_property
@@ -114,10 +112,8 @@ class FileEdits:
                 continue
             text = "\n".join(each.text for each in group if not each.is_guarded)
             if guarded := "\n".join(each.text for each in group if each.is_guarded):
-                block = re.sub(
-                    r"(?m)^(?: {4})+",
-                    lambda m: self._indent * (len(m[0]) // 4),
-                    textwrap.indent(guarded, "    "),
+                block = "\n".join(
+                    _nested(each, self._layout.indent) for each in guarded.split("\n")
                 )
                 text = f"{text}\nif {self._guard}:\n{block}".lstrip("\n")
             if is_last:
@@ -133,29 +129,26 @@ class FileEdits:
                 yield Splice(start, start, f"{text}\n\n\n".replace("\n", newline))
 
     @cached_property
-    def _indent(self) -> str:
-        source = self.module.source
-        for function in self.module.functions:
-            outer = margin_of(source.line(function.node.lineno))
-            inner = margin_of(source.line(function.node.body[0].lineno))
-            if len(inner) > len(outer) and inner.startswith(outer):
-                return inner[len(outer) :]
-        return "    "
+    def _layout(self) -> Layout:
+        return Layout.of(self.module, self.settings.line_length, self.settings.uses_black)
 
     def _signatures(self, wraps: bool) -> Iterator[Splice]:
         by_function = defaultdict(list)
         for edit in self.edits:
             by_function[edit.function].append(edit)
+        unformatted = unformatted_lines(self.module.source) if wraps else ()
         for function, edits in by_function.items():
             annotations = {each.parameter: each.spelling.text for each in edits}
             header = HeaderEdit(function, annotations, [*{r: 0 for e in edits for r in e.removals}])
-            yield from header.wrapped(self.settings, self._indent) if wraps else header.plain
+            is_wrapped = wraps and function.node.lineno not in unformatted
+            yield from header.wrapped(self._layout) if is_wrapped else header.plain
+
+
+def _nested(line: str, indent: str) -> str:
+    """A line from `ast.unparse`, one level deeper and with the file's own indent."""
+    depth = len(margin_of(line)) // 4
+    return indent * (depth + 1) + line[4 * depth :] if line.strip() else line
 
 
 def _heads(names: Iterable[str]) -> set[str]:
     return {name.partition(".")[0] for name in names}
-
-
-def _prefixes(name: str) -> Iterator[str]:
-    """`a`, `a.b` and `a.b.C`, for `a.b.C`."""
-    return accumulate(name.split("."), "{}.{}".format)

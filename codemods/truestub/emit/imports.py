@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import ast
+import heapq
 import sys
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
+from truestub.emit.layout import Layout
 from truestub.emit.sections import (
     ImportNode,
     find_guard,
@@ -42,14 +46,12 @@ class _Key(NamedTuple):
 
 
 class ImportWriter:
-    def __init__(
-        self, module: Module, line_length: int, indent: str, first_party: Collection[str]
-    ) -> None:
+    def __init__(self, module: Module, layout: Layout, first_party: Collection[str] = ()) -> None:
         self._first_party = {*first_party, module.name.partition(".")[0]}
         self._module = module
         self._source = module.source
-        self._line_length = line_length
-        self._indent = indent
+        self._line_length = layout.line_length
+        self._indent = layout.indent
         self._newline = module.source.newline(1)
 
     def splices(self, needs: Collection[Need], guard: str | None) -> list[Splice]:
@@ -117,17 +119,17 @@ class ImportWriter:
         splices = []
         keys = [self._node_key(node) for node in nodes]
         placed: dict[int, list[Need]] = {}
+        lowest = [*accumulate(reversed(keys), min)][::-1]  # From each import on.
+        plain = (node for node in reversed(nodes) if not any(each.asname for each in node.names))
+        twins = {} if self._is_one_per_line else {_from_module(node): node for node in plain}
         for module, group in _grouped(needs):
-            twins = (node for node in nodes if group[0].name and _from_module(node) == module)
-            plain = (node for node in twins if not any(alias.asname for alias in node.names))
-            twin = None if self._is_one_per_line else next(plain, None)
+            twin = twins.get(module) if group[0].name else None
             if twin and self._stands_alone(twin) and (merged := self._merged(twin, group, margin)):
                 splices.append(merged)
                 continue
             key = self._key(module, group[0].name is not None)
             # After the last import that sorts ahead of it, which also suits an unsorted file.
-            ahead = [i for i, each in enumerate(keys) if each <= key]
-            placed.setdefault(ahead[-1] + 1 if ahead else 0, []).extend(group)
+            placed.setdefault(bisect_right(lowest, key), []).extend(group)
         for position, group in placed.items():
             lines = self.lines(group, margin)
             sections = sorted(self._key(need.module, True).section for need in group)
@@ -160,10 +162,9 @@ class ImportWriter:
             or source.line(last_line(node)).encode()[node.end_col_offset :].strip()
         ):
             return None  # A comment is about the names that are there now.
-        names = [ast.unparse(alias) for alias in node.names]
-        for name in (need.name for need in needs if need.name):
-            later = (i for i, each in enumerate(names) if _name_key(each) > _name_key(name))
-            names.insert(next(later, len(names)), name)
+        # Each goes ahead of the first name that sorts after it, and the others keep their order.
+        new = sorted((need.name for need in needs if need.name), key=_name_key)
+        names = [*heapq.merge(map(ast.unparse, node.names), new, key=_name_key)]
         is_exploded = text.rstrip(") \t\r\n").endswith(",")
         lines = self.from_lines(needs[0].module, names, margin, is_exploded)
         return Splice(

@@ -1,8 +1,12 @@
-"""Where the pragmas at the end of a `def` line must go once the signature is wrapped."""
+"""The comments that tell other tools what to do, as they bear on wrapping a signature."""
 
 from __future__ import annotations
 
 import re
+from itertools import pairwise
+
+from truestub.emit.layout import margin_of
+from truestub.project.source import Source
 
 # The comments that formatters leave out of a line's width.
 _PRAGMA = re.compile(
@@ -11,6 +15,8 @@ _PRAGMA = re.compile(
 _NOQA = re.compile(r"(?i)#\s*noqa:\s*([A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*)")
 _IGNORE = re.compile(r"#\s*type:\s*ignore\[([^\]]*)\]")
 _BLANKET = re.compile(r"#\s*(type|pyright|pyrefly|ty):\s*ignore(?!\s*\[)")
+_SWITCH = re.compile(rb"# fmt: ?(off|on)")
+_DEFINITION = re.compile(rb"[\r\n]([ \t]*)(?:async|def|class) ")
 
 # Linters report these at the name of a function, and the rest at a parameter.
 _NOQA_AT_NAME = re.compile(
@@ -22,6 +28,20 @@ _IGNORE_AT_PARAMETER = {"assignment", "attr-defined", "name-defined", "type-arg"
 
 def is_pragma(comment: str) -> bool:
     return bool(_PRAGMA.search(comment))
+
+
+def unformatted_lines(source: Source) -> set[int]:
+    """`# fmt: off` holds until `# fmt: on`, or to the end of its block."""
+    lines: set[int] = set()
+    switches = [(each.start(), each[1]) for each in _SWITCH.finditer(source.data)]
+    for (start, word), (end, _) in pairwise([*switches, (len(source.data), b"on")]):
+        if word == b"off":
+            first = source.line_at(start)
+            depth = len(margin_of(source.line(first)))
+            definitions = _DEFINITION.finditer(source.data, start, end)
+            end = next((each.start() for each in definitions if len(each[1]) < depth), end)
+            lines.update(range(first + 1, source.line_at(end) + 1))
+    return lines
 
 
 def split_pragma(pragma: str, has_plain_parameters: bool) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left
 
 from truestub.index.scopes import Module
 from truestub.index.syntax import is_docstring, is_type_checking
@@ -57,7 +58,8 @@ def line_above(module: Module, node: ast.stmt) -> int:
     line = own = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
     while own > 1 and not source.line(own).lstrip().startswith("@") and own != node.lineno:
         line = own = own - 1  # A decorator's expression may start below its `@`.
-    floor = max((last_line(each) for each in module.node.body if last_line(each) < own), default=0)
+    above = bisect_left(module.node.body, own, key=last_line)
+    floor = last_line(module.node.body[above - 1]) if above else 0
     while line - 1 > floor and source.line(line - 1).lstrip().startswith("#"):
         line -= 1
     comments = (source.line(each) for each in range(line, own))

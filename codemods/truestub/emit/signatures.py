@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
 
-from truestub.emit.header import columns, find_header
-from truestub.emit.pragmas import is_pragma
+from truestub.emit.header import Item, ParameterList, find_header, find_parameters
+from truestub.emit.layout import Layout, margin_of
+from truestub.emit.pragmas import is_pragma, split_pragma
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
-from truestub.project.settings import Settings
 from truestub.project.source import Splice
 
 _EQUALS = re.compile(rb"[ \t]*=[ \t]*([\r\n\\#]?)")
-_DEFINITION = re.compile(rb"\n([ \t]*)(?:async|def|class) ")
-_CODE = re.compile(r"""(?:[^#"']|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')*""")
-
-
-def margin_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())].rpartition("\f")[2]
 
 
 class HeaderEdit:
@@ -30,122 +27,136 @@ class HeaderEdit:
         self._node, self._source = function.node, function.module.source
         self._header = header = find_header(self._source, self._node)
         self._result = annotations.get(None, "")
-        self._inner = [*removals]
+        self.plain = [*removals]
         for arg in (each for each in parameters(self._node) if each.arg in annotations):
             end, text = self._source.end(arg), f": {annotations[arg.arg]}"
             if equals := _EQUALS.match(self._source.data, end):
-                self._inner.append(Splice(end, equals.start(1), f"{text} ={' ' * (not equals[1])}"))
+                self.plain.append(Splice(end, equals.start(1), f"{text} ={' ' * (not equals[1])}"))
             else:
-                self._inner.append(Splice(end, end, text))
-        arrow = [Splice(header.close, header.close, f" -> {self._result}")] * bool(self._result)
-        self.plain = [*self._inner, *arrow]
+                self.plain.append(Splice(end, end, text))
+        if self._result:
+            self.plain.append(Splice(header.close, header.close, f" -> {self._result}"))
+        self.plain.sort()
 
-    def _text(self, start: int, end: int, splices: Sequence[Splice]) -> str:
+    def wrapped(self, layout: Layout) -> list[Splice]:
+        """`plain`, laid out as Black and ruff would. `layout` is for the top level."""
+        new = [*self._parameter_lines(layout), *filter(None, [self._last_line(layout)])]
+        replaced = {each for start, end, _ in new for each in self._within(start, end)}
+        return [*(each for each in self.plain if each not in replaced), *new]
+
+    @cached_property
+    def _list(self) -> ParameterList:
+        return find_parameters(self._source, self._node)
+
+    def _within(self, start: int, end: int) -> list[Splice]:
+        first = bisect_left(self.plain, start, key=lambda each: each.start)
+        last = bisect_right(self.plain, end, key=lambda each: each.start)
+        return [each for each in self.plain[first:last] if each.end <= end]
+
+    def _text(self, start: int, end: int) -> str:
+        """A part of the file, with the annotations in it."""
         parts: list[str] = []
-        for each in sorted(
-            (s for s in splices if start <= s.start and s.end <= end), key=lambda s: s[:2]
-        ):
+        for each in self._within(start, end):
             parts += (self._source.data[start : each.start].decode(), each.text)
             start = each.end
         return "".join(parts) + self._source.data[start:end].decode()
 
-    def wrapped(self, settings: Settings, indent: str) -> list[Splice]:
-        """As Black and ruff would lay it out."""
-        if self._is_formatting_off():
-            return self.plain
-        new = [
-            each
-            for each in (
-                *self._parameter_lines(settings, indent),
-                self._last_line(settings, indent),
-            )
-            if each
-        ]
-        kept = (
-            s for s in self.plain if not any(n.start <= s.start and s.end <= n.end for n in new)
-        )
-        return [*kept, *new]
+    def _texts(self, items: Sequence[Item]) -> list[str]:
+        return [self._text(each.start, each.end) for each in items]
 
-    def _is_formatting_off(self) -> bool:
-        """`# fmt: off` holds until `# fmt: on`, or to the end of its block."""
-        source, start = self._source, self._header.start
-        off, on = (
-            max(source.data.rfind(b"# fmt:" + space + word, 0, start) for space in (b"", b" "))
-            for word in (b"off", b"on")
-        )
-        if off <= on:
-            return False
-        depth = len(margin_of(source.line(source.line_at(off))))
-        return len(margin_of(source.line(self._node.lineno))) >= depth and not any(
-            len(each[1]) < depth for each in _DEFINITION.finditer(source.data, off, start)
-        )
-
-    def _parameter_lines(self, settings: Settings, indent: str) -> Iterator[Splice]:
+    def _parameter_lines(self, layout: Layout) -> Iterator[Splice]:
         """Where the brackets have lines of their own, the lines between them that grow too long."""
         source, first = self._source, self._node.lineno
-        last = source.line_at(self._header.colon)
         if not source.line(first).partition("#")[0].rstrip().endswith("("):
             return
-        for line in range(first + 1, last):
-            old, start = source.line(line).rstrip(), source.line_start(line)
-            text = self._text(start, end := start + len(old.encode()), self._inner)
-            if text == old or columns(text) <= settings.line_length:
+        for line, group in groupby(self._list.items, lambda each: source.line_at(each.start)):
+            items, old, start = list(group), source.line(line).rstrip(), source.line_start(line)
+            end, margin = start + len(old.encode()), margin_of(old)
+            text = self._text(start, end)
+            if text == old or layout.fits(text):
                 continue
-            written = found[0].rstrip() if (found := _CODE.match(text)) else text
-            written, comment = written.strip(), text.removeprefix(written)
-            is_whole = line == first + 1 and source.line(line + 1).lstrip()[:1] == ")"
-            is_single = sum(each.lineno == line for each in parameters(self._node)) == 1
-            # A pragma covers only the line that it is on, and a string may run on to the next.
+            # The parameters must have the line to themselves.
+            if source.data[start : items[0].start].strip() or items[-1].end > end:
+                continue
+            rest = text.removeprefix(self._text(start, items[-1].end))
+            has_comma = rest.lstrip().startswith(",")
+            comment = rest.lstrip()[1:] if has_comma else rest
+            # A pragma covers only the line that it is on.
             if is_pragma(comment) or comment.lstrip()[:1] not in ("#", ""):
                 continue
-            did_fit = columns(old) <= settings.line_length
-            if (is_single and written.endswith(",")) or (is_whole and did_fit):
-                from truestub.emit.splitting import Layout
-                from truestub.emit.wrapping import exploded
+            is_whole = line == first + 1 and source.line(line + 1).lstrip()[:1] == ")"
+            is_single = has_comma and sum(each.arg is not None for each in items) == 1
+            if is_single or (is_whole and layout.fits(old)):
+                *others, last = self._texts(items)
+                lines = [
+                    each for text in others for each in _parameter(text, "", layout.at(margin))
+                ]
+                lines += _parameter(last, comment, layout.at(margin))
+                yield Splice(start, end, source.newline(line).join(margin + e for e in lines))
 
-                layout = Layout(margin_of(old), indent, settings.line_length, settings.uses_black)
-                if lines := exploded(written, comment, layout):
-                    yield Splice(
-                        start, end, source.newline(line).join(layout.margin + e for e in lines)
-                    )
-
-    def _last_line(self, settings: Settings, indent: str) -> Splice | None:
+    def _last_line(self, top: Layout) -> Splice | None:
         source, header, node = self._source, self._header, self._node
         line = source.line_at(header.colon)
         start = source.line_start(line)
         code = source.data[start : header.colon + 1].decode()
         end = start + len(source.line(line).rstrip().encode())
-        rest = self._text(header.colon + 1, end, self._inner)
+        rest = self._text(header.colon + 1, end)
         is_comment = rest.lstrip()[:1] in ("#", "") or rest == " ..."  # Either stays at the end.
         pragma = rest if is_comment and is_pragma(rest) else ""
         comment = rest if is_comment and not pragma else ""
-        width = columns(self._text(start, header.colon + 1, self.plain) + comment)
-        if not columns(code) <= settings.line_length < width or "fmt:" in pragma:
+        new = self._text(start, header.colon + 1) + comment
+        if not top.fits(code) or top.fits(new) or "fmt:" in pragma:
             return None
-        # Imported late: libcst takes a fifth of a second to load, and many runs wrap nothing.
-        from truestub.emit.splitting import Layout
-        from truestub.emit.wrapping import split_returns, wrap
-
-        margin = margin_of(source.line(node.lineno))
-        layout = Layout(margin, indent, settings.line_length, settings.uses_black)
+        layout = top.at(margin_of(source.line(node.lineno)))
         lines, first = None, header.close - 1
         if line == node.lineno:
-            close, result = header.close, self._result
-            if node.returns:
-                close = source.data.rindex(b"->", header.start, source.start(node.returns))
-                result = source.data[close + 2 : header.colon].decode().strip()
-            text = self._text(header.start, close, self._inner).rstrip()
-            lines, first = wrap(text, result, pragma, comment, layout), header.start
+            lines, first = self._whole(pragma, comment, layout), header.start
         elif code.endswith("):") and not pragma and not node.returns:
-            lines = split_returns(self._result, comment, layout)
+            lines = _result(")", self._result, comment, layout)
             if code.strip() != "):":  # Laid out by hand: the bracket gets a line of its own.
                 lines.insert(0, "")
-            if any(each.start == first for each in self._inner):
-                lines[0] = self._text(first, first, self._inner) + lines[0]
+            lines[0] = self._text(first, first) + lines[0]
         if lines is None:
             return None
-        return Splice(
-            first,
-            end if is_comment else header.colon + 1,
-            (source.newline(line) + margin).join(lines),
-        )
+        text = (source.newline(line) + layout.margin).join(lines)
+        return Splice(first, end if is_comment else header.colon + 1, text)
+
+    def _whole(self, pragma: str, comment: str, layout: Layout) -> list[str] | None:
+        """The lines for a header that had one. None if it is better left as it is."""
+        data, found, result = self._source.data, self._list, self._result
+        head, texts = data[self._header.start : found.open].decode(), self._texts(found.items)
+        if found.result:
+            result = data[found.result : self._header.colon].decode().strip()
+        if not texts:
+            first, *others = _result(f"{head}()", result, comment, layout)
+            return [first + pragma, *others]
+        is_plain = all(each.lstrip("*/ ").isidentifier() or each in "*/" for each in texts)
+        if (placed := split_pragma(pragma, has_plain_parameters=is_plain)) is None:
+            return None
+        on_def, on_parameters = placed
+        lay_out = layout.exploded if found.has_trailing_comma else layout.wrapped
+        opening, *middle, closing = lay_out(head, texts, "")
+        if on_parameters:  # It covers one line, so they must share it.
+            middle = layout.indented([", ".join(texts) + "," * (len(texts) == 1) + on_parameters])
+        elif not all(map(layout.fits, middle)):
+            middle = layout.indented(x for t in texts for x in _parameter(t, "", layout.deeper))
+        return [opening + on_def, *middle, *_result(closing, result, comment, layout)]
+
+
+def _parameter(text: str, comment: str, layout: Layout) -> list[str]:
+    if layout.fits(line := f"{text},{comment}"):
+        return [line]
+    from truestub.emit.splitting import (
+        split_parameter,
+    )  # Few runs need libcst, and it loads slowly.
+
+    return split_parameter(text, comment, layout)
+
+
+def _result(head: str, annotation: str, comment: str, layout: Layout) -> list[str]:
+    line = f"{head} -> {annotation}:{comment}" if annotation else f"{head}:{comment}"
+    if not annotation or layout.fits(line):
+        return [line]
+    from truestub.emit.splitting import split_result
+
+    return split_result(head, annotation, comment, layout)

@@ -1,59 +1,60 @@
-"""Split a type or a parameter that is too long for a line of its own, as Black and ruff do."""
+"""Split a parameter or a result that is too long for a line of its own, as Black and ruff do."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import libcst as cst
 
-from truestub.emit.header import columns
+from truestub.emit.layout import Layout
 
-_EMPTY = cst.Module(body=[])
-
-
-@dataclass(frozen=True)
-class Layout:
-    margin: str
-    indent: str
-    line_length: int
-    uses_black: bool
-
-    def fits(self, line: str) -> bool:
-        return columns(self.margin + line) <= self.line_length
-
-    @property
-    def deeper(self) -> Layout:
-        return replace(self, margin=self.margin + self.indent)
+_code = cst.Module(body=[]).code_for_node
 
 
-def code(node: cst.CSTNode) -> str:
-    return _EMPTY.code_for_node(node)
+def split_result(head: str, annotation: str, comment: str, layout: Layout) -> list[str]:
+    """`head` is all that precedes the arrow: a `)`, or a whole header without parameters."""
+    try:
+        node = cst.parse_expression(annotation)
+    except cst.ParserSyntaxError:
+        node = None
+    inner, start, end = layout.indent + annotation, f"{head} -> ", f":{comment}"
+    may_bracket = head != ")" and layout.fits(inner)
+    if isinstance(node, cst.Subscript):
+        # Without parameters, Black brackets the whole type where ruff splits inside it.
+        can_open = layout.fits(f"{start}{_code(node.value)}[")
+        if not may_bracket or (can_open and not layout.uses_black):
+            return _split(start, node, end, layout)
+    if isinstance(node, cst.BinaryOperation):
+        return [f"{start}(", *layout.indented(_split("", node, "", layout.deeper)), f"){end}"]
+    return [f"{start}(", inner, f"){end}"] if may_bracket else [start + annotation + end]
 
 
-def indented(lines: Sequence[str], layout: Layout) -> list[str]:
-    return [layout.indent + each for each in lines]
-
-
-def split_parameter(param: cst.Param, comment: str, layout: Layout) -> list[str]:
+def split_parameter(text: str, comment: str, layout: Layout) -> list[str]:
     """With its comma. Formatters split a default that has brackets before they split the type."""
+    tail = f",{comment}"
+    try:
+        params = cst.ensure_type(cst.parse_statement(f"def f({text}): ..."), cst.FunctionDef).params
+    except cst.ParserSyntaxError:  # A `/` or a `*`.
+        return [text + tail]
+    param = cst.ensure_type([*params.params, params.star_kwarg or params.star_arg][0], cst.Param)
     head = (param.star if isinstance(param.star, str) else "") + param.name.value
-    default, tail = param.default, f",{comment}"
+    default = param.default
     if not param.annotation:
-        return split(f"{head}=", default, tail, layout) if default else [head + tail]
+        return _split(f"{head}=", default, tail, layout) if default else [head + tail]
     annotation = param.annotation.annotation
     if not default:
-        return split(f"{head}: ", annotation, tail, layout)
-    opening, *rest = split("", default, tail, replace(layout, line_length=0))
-    *lines, last = split(f"{head}: ", annotation, f" = {opening}", layout)
+        return _split(f"{head}: ", annotation, tail, layout)
+    opening, *rest = _split("", default, tail, replace(layout, line_length=0))
+    *lines, last = _split(f"{head}: ", annotation, f" = {opening}", layout)
     if not rest:
         return [*lines, last]
-    return [*lines, *split(last.removesuffix(opening), default, tail, layout)]
+    return [*lines, *_split(last.removesuffix(opening), default, tail, layout)]
 
 
-def split(before: str, node: cst.BaseExpression, after: str, layout: Layout) -> list[str]:
+def _split(before: str, node: cst.BaseExpression, after: str, layout: Layout) -> list[str]:
     """The lines for an expression inside brackets, with the text on either side of it."""
-    whole = before + code(node) + after
+    whole = before + _code(node) + after
     if layout.fits(whole) or (node.lpar and not isinstance(node, cst.Tuple)):
         return [whole]
     items: Sequence[cst.CSTNode]
@@ -61,28 +62,28 @@ def split(before: str, node: cst.BaseExpression, after: str, layout: Layout) -> 
         case cst.BinaryOperation(operator=cst.BitOr()):
             first, *middle, last = _members(node)
             parts = ((before, first, ""), *(("| ", m, "") for m in middle), ("| ", last, after))
-            return [line for part in parts for line in split(*part, layout)]
+            return [line for part in parts for line in _split(*part, layout)]
         case cst.Subscript():
-            opening, items, closing = f"{code(node.value)}[", [e.slice for e in node.slice], "]"
+            opening, items, closing = f"{_code(node.value)}[", [e.slice for e in node.slice], "]"
         case cst.Call(args=[_, *_]):
-            opening, items, closing = f"{code(node.func)}(", node.args, ")"
+            opening, items, closing = f"{_code(node.func)}(", node.args, ")"
         case cst.List() | cst.Tuple() | cst.Set() | cst.Dict() if node.elements:
-            opening, items, closing = code(node)[0], node.elements, code(node)[-1]
+            opening, items, closing = _code(node)[0], node.elements, _code(node)[-1]
         case _:
             return [whole]
     inner = _items(items, isinstance(node, cst.Subscript | cst.Call), layout.deeper)
-    return [before + opening, *indented(inner, layout), closing + after]
+    return [before + opening, *layout.indented(inner), closing + after]
 
 
 def _items(items: Sequence[cst.CSTNode], may_share_line: bool, layout: Layout) -> list[str]:
-    texts = [code(each).rstrip(", ") for each in items]
+    texts = [_code(each).rstrip(", ") for each in items]
     if may_share_line and layout.fits(", ".join(texts)):
         return [", ".join(texts)]
     comma = "" if may_share_line and len(items) == 1 else ","
     lines = []
     for item, text in zip(items, texts, strict=True):
         if isinstance(item, cst.Index | cst.Element):
-            lines += split("", item.value, comma, layout)
+            lines += _split("", item.value, comma, layout)
         else:
             lines.append(text + comma)
     return lines

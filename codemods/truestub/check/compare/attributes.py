@@ -12,9 +12,14 @@ from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
 from truestub.check.signatures import Default, literal_value
 from truestub.check.stubs.declarations import Declared, has_unknown_decorator, qualifier
 from truestub.check.types.reading import Reader
-from truestub.check.types.relations import admits, agrees, overlaps
-from truestub.check.types.shapes import ANYTHING, Call, Nominal, Shape, options
+from truestub.check.types.relations import Relations
+from truestub.check.types.running import (
+    ANY_CALLABLE,
+    UNKNOWN,
+    shown,
+)
 from truestub.index.scopes import Binding, Class
+from truestub.model.types import Type, members
 
 
 def compare_property(
@@ -33,11 +38,15 @@ def compare_property(
         context.report(site, "missing-setter", "read-only", "can be assigned to")
     stated = context.reader.of_property(member, owner, getter.name)
     returns = getter.node.returns
-    if returns and stated != ANYTHING:
-        if not agrees(context.bridge.read(getter, returns), stated, _is_exact(owner)):
+    if returns and stated != UNKNOWN:
+        if not context.relations.agrees(
+            context.bridge.read(getter, returns), stated, _is_exact(owner)
+        ):
             change = None if declared.is_settable else HeaderChange(getter, SetResult(stated))
             said = f"returns `{ast.unparse(returns)}`"
-            context.report(site, "return-type", said, f"returns `{stated}`", correction=change)
+            context.report(
+                site, "return-type", said, f"returns `{shown(stated)}`", correction=change
+            )
 
 
 def compare_variable(
@@ -61,18 +70,16 @@ def compare_variable(
     stated = stated_type(context.reader, name, owner, member)
     own = context.bridge.read(binding.scope, binding.annotation)
     if member and member.role in ROUTINES:
-        if not _may_be_callable(own):
+        if not _may_be_callable(context.relations, own):
             found = f"a {member.role if cls else Role.FUNCTION}"
             context.report(site, "wrong-kind", f"a variable of type `{text}`", found)
-    elif not agrees(own, stated, cls is not None and _is_exact(cls)):
-        context.report(site, "attribute-type", f"it is `{text}`", f"it is `{stated}`")
-    elif member and stated == ANYTHING and _is_telling(member, cls, marker):
-        literal = member.ask("literal")
-        if not admits(own, member.type, literal):
-            shown = (
-                f"`{literal}`" if literal and len(literal) < 30 else f"a `{member.type.qualname}`"
-            )
-            context.report(site, "attribute-type", f"it is `{text}`", f"it is {shown}")
+    elif not context.relations.agrees(own, stated, cls is not None and _is_exact(cls)):
+        context.report(site, "attribute-type", f"it is `{text}`", f"it is `{shown(stated)}`")
+    elif member and stated == UNKNOWN and _is_telling(member, cls, marker):
+        value = member.ask("literal")
+        if not context.relations.admits(own, member.type, value):
+            found = f"`{value}`" if value and len(value) < 30 else f"a `{member.type.qualname}`"
+            context.report(site, "attribute-type", f"it is `{text}`", f"it is {found}")
     if cls and marker not in ("Final", "ClassVar") and _is_read_only(cls, name, member):
         if not _is_frozen(context, binding, own):
             context.report(site, "read-only", "a variable, which can be assigned to", "read-only")
@@ -95,10 +102,10 @@ def _is_exact(cls: RuntimeClass) -> bool:
     return cls.binder in ("pybind11", "nanobind")
 
 
-def stated_type(reader: Reader, name: str, owner: Object, member: Object | None) -> Shape:
+def stated_type(reader: Reader, name: str, owner: Object, member: Object | None) -> Type:
     cls = owner.as_class
     if cls and member and member.role in (Role.PROPERTY, Role.STATIC_PROPERTY):
-        if (stated := reader.of_property(member, cls, name)) != ANYTHING:
+        if (stated := reader.of_property(member, cls, name)) != UNKNOWN:
             return stated
     if cls is None:
         home = owner.members.get("__name__")
@@ -107,7 +114,7 @@ def stated_type(reader: Reader, name: str, owner: Object, member: Object | None)
     for each in cls.mro:
         if name in each.declared:
             return reader.read(each.declared[name], Dialect.PYTHON, each.module)
-    return ANYTHING
+    return UNKNOWN
 
 
 def _is_telling(member: Object, cls: RuntimeClass | None, marker: str) -> bool:
@@ -120,18 +127,15 @@ def _is_telling(member: Object, cls: RuntimeClass | None, marker: str) -> bool:
     return is_shared or member.ask("literal") is not None
 
 
-def _may_be_callable(shape: Shape) -> bool:
-    return any(
-        overlaps(each, Call(None, ANYTHING))
-        or (isinstance(each, Nominal) and each.cls.has("__get__"))
-        for each in options(shape)
-    )
+def _may_be_callable(relations: Relations, type_: Type) -> bool:
+    is_descriptor = any(relations.has(each, "__get__") for each in members(type_))
+    return is_descriptor or relations.overlaps(type_, ANY_CALLABLE)
 
 
-def _is_frozen(context: Context, binding: Binding, own: Shape) -> bool:
+def _is_frozen(context: Context, binding: Binding, own: Type) -> bool:
     """Whether checkers already refuse an assignment, or leave that to a descriptor."""
     cls = binding.scope
-    if not isinstance(cls, Class) or (isinstance(own, Nominal) and own.cls.has("__get__")):
+    if not isinstance(cls, Class) or context.relations.has(own, "__get__"):
         return True
     is_record = context.hierarchy.derives_from(cls, *NAMED_TUPLES)
     return is_record or has_unknown_decorator(context.index, cls)  # As `dataclass` is.

@@ -18,6 +18,7 @@ class Context:
         self.hierarchy = bridge.hierarchy
         self.index = bridge.index
         self.runtime = bridge.runtime
+        self.relations = bridge.relations
         self.checked = checked  # The stubs that get a comparison of their own.
         self.findings: list[Finding] = []
         self.tally = Tally(modules=1)

@@ -14,10 +14,14 @@ from truestub.check.runtime.callables import Dialect, Routine
 from truestub.check.signatures import Signature
 from truestub.check.stubs.declarations import Declared, signature_of, site_of, takes_receiver
 from truestub.check.types.conversions import Acceptance
-from truestub.check.types.relations import admits, agrees, awaited
-from truestub.check.types.shapes import ANYTHING, Shape, is_a, options
+from truestub.check.types.running import (
+    UNKNOWN,
+    is_a,
+    shown,
+)
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
+from truestub.model.types import Type, members
 
 CONSTRUCTORS = ("__init__", "__new__")
 _TAKE_KEYWORDS = (*CONSTRUCTORS, "__call__", "__init_subclass__", "__post_init__", "__prepare__")
@@ -72,8 +76,8 @@ def _is_overstated(context: Context, function: Function, actual: Routine, fault:
     if actual.dialect is not Dialect.TEXT or not isinstance(step, SetDefault) or not step.default:
         return False
     # None often stands in for a default that does not exist.
-    parts = options(_type_of(context, function, step.name))
-    is_optional = any(each == ANYTHING or is_a(each, "NoneType", "object") for each in parts)
+    parts = members(_type_of(context, function, step.name))
+    is_optional = any(each == UNKNOWN or is_a(each, "NoneType", "object") for each in parts)
     return step.default.value is None and not is_optional
 
 
@@ -86,10 +90,12 @@ def _is_replaced(context: Context, function: Function, match: Match, fault: Faul
     if default is None or not isinstance(default.value, int | float | str | bytes):
         return False
     cls = context.runtime.builtin(type(default.value).__name__)
-    return not admits(_type_of(context, function, step.name), cls, repr(default.value))
+    return not context.relations.admits(
+        _type_of(context, function, step.name), cls, repr(default.value)
+    )
 
 
-def _type_of(context: Context, function: Function, name: str) -> Shape:
+def _type_of(context: Context, function: Function, name: str) -> Type:
     node = next(arg.annotation for arg in parameters(function.node) if arg.arg == name)
     return context.bridge.read(function, node)
 
@@ -100,11 +106,11 @@ def matched(context: Context, declared: Declared, actual: Routine) -> Overloads:
     is_typed |= len(actual.signatures) > 1
     stubs = [_signature(context, each, declared, is_typed) for each in declared.variants]
     is_special = name.startswith("__") and name.endswith("__") and name not in _TAKE_KEYWORDS
-    refused: Refusals = Acceptance(context.reader, actual.dialect).refused
+    refused: Refusals = Acceptance(context.reader, context.relations, actual.dialect).refused
     # An operator answers NotImplemented to what it does not take, and the other side has a try.
     if name in COMPARISONS or name == "__contains__":
         refused = lambda *_: []  # noqa: E731
-    return Overloads(stubs, actual, refused, by_position=is_special)
+    return Overloads(stubs, actual, context.relations, refused, by_position=is_special)
 
 
 def _signature(context: Context, function: Function, declared: Declared, typed: bool) -> Signature:
@@ -113,7 +119,7 @@ def _signature(context: Context, function: Function, declared: Declared, typed: 
         return signature
     nodes = {arg.arg: arg.annotation for arg in parameters(function.node)}
     read = context.bridge.read
-    found = tuple(replace(p, shape=read(function, nodes[p.name])) for p in signature.parameters)
+    found = tuple(replace(p, type=read(function, nodes[p.name])) for p in signature.parameters)
     return replace(signature, parameters=found, result=read(function, function.node.returns))
 
 
@@ -128,9 +134,9 @@ def _compare_result(
     is_async = function.is_async and not function.yields
     if not (is_stated or is_async or actual.flow == "async"):
         return
-    returns = function.node.returns
-    own: Shape | None = context.bridge.read(function, returns)
-    stated: Shape | None = match.result if is_stated else ANYTHING
+    returns, awaited = function.node.returns, context.relations.awaited
+    own: Type | None = context.bridge.read(function, returns)
+    stated: Type | None = match.result if is_stated else UNKNOWN
     # Behind a wrapper or in Cython's docstring, `-> T` may be the result of an `async def`.
     is_hidden = actual.flow is None and not actual.dialect.is_binding
     if own and stated and is_hidden:
@@ -145,13 +151,15 @@ def _compare_result(
     if own is None or stated is None:
         said = "`async def`" if is_async else _FLOWS["plain"]
         context.report(site, "async-mismatch", said, _FLOWS[actual.flow or "plain"])
-    elif returns is not None and not agrees(own, stated, actual.dialect.is_binding):
+    elif returns is not None and not context.relations.agrees(
+        own, stated, actual.dialect.is_binding
+    ):
         is_certain = match.is_exclusive or len(match.partners) > 1 or actual.dialect.is_binding
         is_certain &= is_async == (actual.flow == "async")
         is_certain &= own == context.bridge.read(function, returns)
         change = HeaderChange(function, SetResult(stated)) if is_certain else None
         said = f"returns `{ast.unparse(returns)}`"
-        context.report(site, "return-type", said, f"returns `{stated}`", correction=change)
+        context.report(site, "return-type", said, f"returns `{shown(stated)}`", correction=change)
 
 
 _FLOWS = {

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from truestub.check.compare.parameters import Fault, Pairing, Refusals
 from truestub.check.runtime.callables import Routine
 from truestub.check.signatures import Kind, Signature
-from truestub.check.types.relations import agrees, overlaps
-from truestub.check.types.shapes import Shape, either, options
+from truestub.check.types.relations import Relations
+from truestub.model.types import Type, members, union
 
 _MAX_CALLS = 64
-_SHAPE_CODES = ("parameter-type", "extra-parameter", "missing-parameter")
+_MISFIT_CODES = ("parameter-type", "extra-parameter", "missing-parameter")
 
 
 @dataclass
@@ -26,16 +26,22 @@ class Match:
     is_exclusive: bool = False  # No other overload of the stub has the same partner.
 
     @property
-    def result(self) -> Shape:
-        return either(each.result for each in self.partners)
+    def result(self) -> Type:
+        return union(each.result for each in self.partners)
 
 
 class Overloads:
     def __init__(
-        self, stubs: Sequence[Signature], actual: Routine, refused: Refusals, by_position: bool
+        self,
+        stubs: Sequence[Signature],
+        actual: Routine,
+        relations: Relations,
+        refused: Refusals,
+        by_position: bool,
     ) -> None:
         self._stubs = stubs
         self._actual = actual
+        self._relations = relations
         self._refused = refused
         self._by_position = by_position
         self.matches = [self._match(stub) for stub in stubs]
@@ -47,7 +53,7 @@ class Overloads:
 
     def _match(self, stub: Signature) -> Match:
         pairings = [(each, self._pair(stub, each)) for each in self._actual.signatures]
-        partner, pairing = min(pairings, key=lambda each: _distance(stub, *each))
+        partner, pairing = min(pairings, key=lambda each: _distance(self._relations, stub, *each))
         if pairing.unsound and len(pairings) > 1 and (merged := self._merged(stub)):
             return Match(merged)
         return Match([partner], pairing.faults, pairing.order)
@@ -57,7 +63,9 @@ class Overloads:
         found: list[Signature] = []
         for call in itertools.islice(_calls(stub), _MAX_CALLS):
             pairings = [(each, self._pair(call, each)) for each in self._actual.signatures]
-            partner, pairing = min(pairings, key=lambda each: _distance(call, *each))
+            partner, pairing = min(
+                pairings, key=lambda each: _distance(self._relations, call, *each)
+            )
             if pairing.unsound:
                 return []
             found += [partner] * (partner not in found)
@@ -87,7 +95,7 @@ class Overloads:
         """The runtime's overloads that the stub gives no way to call."""
         for actual in self._actual.signatures if len(self._actual.signatures) > 1 else ():
             if not any(actual in match.partners for match in self.matches):
-                if not any(covers(stub, actual) for stub in self._stubs):
+                if not any(_covers(self._relations, stub, actual) for stub in self._stubs):
                     yield actual
 
 
@@ -96,19 +104,21 @@ def _suits_one_overload(fault: Fault) -> bool:
 
 
 def _misfits(faults: list[Fault]) -> int:
-    return sum(fault.is_unsound and fault.code in _SHAPE_CODES for fault in faults)
+    return sum(fault.is_unsound and fault.code in _MISFIT_CODES for fault in faults)
 
 
-def _distance(stub: Signature, actual: Signature, pairing: Pairing) -> tuple[int, ...]:
-    converted = sum(own.shape != other.shape for own, other in pairing.pairs)
-    unrelated = sum(not overlaps(own.shape, other.shape) for own, other in pairing.pairs)
+def _distance(
+    relations: Relations, stub: Signature, actual: Signature, pairing: Pairing
+) -> tuple[int, ...]:
+    converted = sum(own.type != other.type for own, other in pairing.pairs)
+    unrelated = sum(not relations.overlaps(own.type, other.type) for own, other in pairing.pairs)
     return (
         _misfits(pairing.faults),
         len(pairing.unsound),
         unrelated,
         len(pairing.faults),
         converted,
-        not agrees(stub.result, actual.result),
+        not relations.agrees(stub.result, actual.result),
     )
 
 
@@ -120,11 +130,11 @@ def _calls(stub: Signature) -> Iterator[Signature]:
         given = [replace(each, default=None) for each in positional[:count]]
         for keywords in dict.fromkeys((tuple(p for p in others if p.is_required), tuple(others))):
             chosen = [*given, *(replace(each, default=None) for each in keywords)]
-            split = ([replace(p, shape=shape) for shape in options(p.shape)] for p in chosen)
+            split = ([replace(p, type=type_) for type_ in members(p.type)] for p in chosen)
             yield from (replace(stub, parameters=each) for each in itertools.product(*split))
 
 
-def covers(stub: Signature, actual: Signature) -> bool:
+def _covers(relations: Relations, stub: Signature, actual: Signature) -> bool:
     """Whether a call that gives all of the runtime's parameters can be written at all."""
     rest, keywords = stub.of_kind(Kind.VAR_POSITIONAL), stub.of_kind(Kind.VAR_KEYWORD)
     named = {each.name: each for each in stub.parameters}
@@ -135,6 +145,6 @@ def covers(stub: Signature, actual: Signature) -> bool:
     ]
     given = [each for each in actual.parameters if not each.kind.stars]
     return all(each in used for each in stub.parameters if each.is_required) and all(
-        own is not None and overlaps(own.shape, other.shape)
+        own is not None and relations.overlaps(own.type, other.type)
         for own, other in zip(used, given, strict=True)
     )

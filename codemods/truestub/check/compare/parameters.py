@@ -8,9 +8,12 @@ from itertools import groupby
 
 from truestub.check.corrections import Add, Remove, Rename, Reorder, SetDefault, SetKind, Step
 from truestub.check.signatures import Kind, Parameter, Signature
-from truestub.check.types.shapes import Shape
+from truestub.check.types.running import (
+    shown,
+)
+from truestub.model.types import Type
 
-Refusals = Callable[[Shape, Parameter], list[Shape]]
+Refusals = Callable[[Type, Parameter], list[Type]]
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class Pairing:
             if each.name in self._pairs:
                 anchor = each.name
             elif free := gaps.get(anchor):
-                fitting = (other for other in free if not self._refused(each.shape, other))
+                fitting = (other for other in free if not self._refused(each.type, other))
                 is_unnamed = Kind.POSITIONAL_ONLY in (each.kind, free[0].kind)
                 has_choice = not is_unnamed and len(self._stub.positional) < len(
                     self._actual.positional
@@ -104,7 +107,7 @@ class Pairing:
         left = [p for p in self._unpaired_stub() if p.kind is Kind.KEYWORD_ONLY]
         right = [p for p in self._unpaired_actual() if p.kind is Kind.KEYWORD_ONLY]
         if len(left) == len(right) == 1 and not self._actual.of_kind(Kind.VAR_KEYWORD):
-            if not self._refused(left[0].shape, right[0]) and right[0].name[0] != "_":
+            if not self._refused(left[0].type, right[0]) and right[0].name[0] != "_":
                 self._pairs[left[0].name] = right[0]
 
     def _unpaired_stub(self) -> list[Parameter]:
@@ -117,10 +120,10 @@ class Pairing:
         step: Step | None
         for own, actual in self.pairs:
             name = own.name
-            refused = self._refused(own.shape, actual)
+            refused = self._refused(own.type, actual)
             if refused:
                 whole = f"`{own.label}` is `{own.annotation}`"
-                yield Fault("parameter-type", name, whole, f"it is `{actual.shape}`")
+                yield Fault("parameter-type", name, whole, f"it is `{shown(actual.type)}`")
             is_named = not own.kind.stars and Kind.POSITIONAL_ONLY not in (own.kind, actual.kind)
             if is_named and name != actual.name:
                 # With another type as well, it may be another parameter.

@@ -7,9 +7,11 @@ import re
 from collections.abc import Container, Iterator, Sequence
 
 from truestub.check.corrections import BaseChange, Export, NoEnum
-from truestub.check.fix.layout import Style, margin_of
-from truestub.check.fix.spelling import Place, Speller
-from truestub.check.types.shapes import Nominal
+from truestub.check.fix.printer import Place, StubPrinter
+from truestub.check.types.running import (
+    instance,
+)
+from truestub.emit.layout import Layout, margin_of
 from truestub.index.scopes import Class, Function, Kind, Module
 from truestub.index.syntax import is_constant
 from truestub.project.source import Splice, last_line
@@ -28,7 +30,7 @@ def _brackets(cls: Class) -> tuple[int, int]:
     return start, next(found.start() for found in marks if found[0] == b":")
 
 
-def rebased(speller: Speller, change: BaseChange) -> Splice | None:
+def rebased(printer: StubPrinter, change: BaseChange) -> Splice | None:
     cls, source = change.scope, change.scope.module.source
     start, colon = _brackets(cls)
     if b"#" in source.data[start:colon] or isinstance(cls.parent, Function):
@@ -36,9 +38,10 @@ def rebased(speller: Speller, change: BaseChange) -> Splice | None:
     # Type arguments are hand-written detail, and other declarations may count on them.
     if any(isinstance(node, ast.Subscript) for node in change.remove):
         return None
-    if not all(speller.class_name(base, cls.parent) for base in change.add):
+    printer = printer.at(cls.parent)
+    if not all(map(printer.can_name, change.add)):
         return None
-    added = [speller.text(Nominal(base), cls.parent) for base in change.add]
+    added = [printer.text(instance(base)) for base in change.add]
     texts = [source.segment(node).decode() for node in cls.node.bases]
     is_last = (text.rpartition(".")[2].startswith(_COME_LAST) for text in texts)
     pairs = zip(cls.node.bases, is_last, strict=True)
@@ -53,7 +56,7 @@ def rebased(speller: Speller, change: BaseChange) -> Splice | None:
 _COME_LAST = ("Generic", "Protocol", "ABC", "object", "Enum", "Flag")
 
 
-def without_enum(speller: Speller, change: NoEnum) -> tuple[list[Splice], list[str]]:
+def without_enum(printer: StubPrinter, change: NoEnum) -> tuple[list[Splice], list[str]]:
     """The edits, and the lines to add, that keep `.name` and `.value` for those who use them."""
     cls, source = change.scope, change.scope.module.source
     as_literal = re.compile(rb"Literal\[[^]]*\b%s\." % re.escape(cls.name.encode()))
@@ -61,7 +64,7 @@ def without_enum(speller: Speller, change: NoEnum) -> tuple[list[Splice], list[s
     base = (
         None
         if as_literal.search(source.data)
-        else rebased(speller, BaseChange(cls, (change.base,), ()))
+        else rebased(printer, BaseChange(cls, (change.base,), ()))
     )
     if base is None:
         return [], []
@@ -69,33 +72,37 @@ def without_enum(speller: Speller, change: NoEnum) -> tuple[list[Splice], list[s
     for name, (binding, *_) in cls.names.bindings.items():
         if binding.kind is Kind.ASSIGNMENT and isinstance(binding.node, ast.Assign):
             if len(binding.node.targets) == 1 and not name.startswith("_"):
-                text = f"{name}: {speller.standard('typing', 'ClassVar', cls)}[{own}]"
+                text = f"{name}: {printer.at(cls).typing('ClassVar')}[{own}]"
                 splices.append(Splice(source.start(binding.node), source.end(binding.node), text))
-    return splices, enum_accessors(speller, cls, cls.names.bindings)
+    return splices, enum_accessors(printer.at(cls), cls.names.bindings)
 
 
-def enum_accessors(speller: Speller, place: Place, declared: Container[str] = ()) -> list[str]:
+def enum_accessors(printer: StubPrinter, declared: Container[str] = ()) -> list[str]:
     lines: list[str] = []
     for name, result in (("name", "str"), ("value", "int")):
         if name not in declared:
-            mark, shown = (speller.standard("builtins", n, place) for n in ("property", result))
-            lines += (f"@{mark}", f"def {name}(self) -> {shown}: ...")
+            lines += getter(printer, name, printer.builtin(result))
     return lines
 
 
-def body_margin(place: Place, style: Style) -> str:
+def getter(printer: StubPrinter, name: str, result: str) -> list[str]:
+    return [f"@{printer.builtin('property')}", f"def {name}(self) -> {result}: ..."]
+
+
+def body_margin(place: Place, layout: Layout) -> str:
     if isinstance(place, Module):
         return ""
-    own, first = margin_of(place.module, place.node.lineno), place.node.body[0].lineno
-    is_inline = first == place.module.source.line_at(_brackets(place)[1])
-    return own + style.indent if is_inline else margin_of(place.module, first)
+    source, first = place.module.source, place.node.body[0].lineno
+    if first == source.line_at(_brackets(place)[1]):
+        return margin_of(source.line(place.node.lineno)) + layout.indent
+    return margin_of(source.line(first))
 
 
-def appended(place: Place, style: Style, lines: Sequence[str]) -> Iterator[Splice]:
+def appended(place: Place, layout: Layout, lines: Sequence[str]) -> Iterator[Splice]:
     """Put lines at the end of a body. They come without its margin."""
     lines = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip("\n").split("\n")
     source, body = place.module.source, place.node.body
-    newline, margin = source.newline(1), body_margin(place, style)
+    newline, margin = source.newline(1), body_margin(place, layout)
     text = "".join(newline + (margin + line if line else "") for line in lines)
     if not body:
         end = len(source.data.rstrip())
@@ -135,5 +142,5 @@ def exported(change: Sequence[Export]) -> Splice | None:
     line = source.line(last.lineno)
     if not re.fullmatch(r"""\s*["']\w+["'],\s*(#.*)?""", line):
         return Splice(source.end(last), source.end(last), "".join(f", {name}" for name in names))
-    at, margin = source.line_start(last.lineno + 1), margin_of(stub, last.lineno)
+    at, margin = source.line_start(last.lineno + 1), margin_of(line)
     return Splice(at, at, "".join(f"{margin}{name},{source.newline(1)}" for name in names))

@@ -10,18 +10,23 @@ from collections.abc import Iterator
 from truestub.check.compare.attributes import stated_type
 from truestub.check.compare.functions import CONSTRUCTORS
 from truestub.check.corrections import NewMember
-from truestub.check.fix.classes import enum_accessors
-from truestub.check.fix.layout import Style
-from truestub.check.fix.spelling import Place, Speller, double_quoted
+from truestub.check.fix.classes import body_margin, enum_accessors, getter
+from truestub.check.fix.printer import Place, StubPrinter
 from truestub.check.runtime.callables import Routine, constructor, member_routine, routine
 from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
 from truestub.check.signatures import Kind, Parameter, Signature, with_markers
-from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
-from truestub.check.types.relations import fits
-from truestub.check.types.shapes import ANYTHING, Nominal, Shape, either, is_a
+from truestub.check.types.relations import Relations
+from truestub.check.types.running import (
+    UNKNOWN,
+    instance,
+    is_a,
+)
 from truestub.emit.imports import Need
+from truestub.emit.layout import Layout
+from truestub.emit.printer import double_quoted, subscripted
 from truestub.index.scopes import Class, Function, Module
+from truestub.model.types import NONE, Type, union
 
 _ANY_CALL = Signature(
     (Parameter("args", Kind.VAR_POSITIONAL), Parameter("kwargs", Kind.VAR_KEYWORD))
@@ -29,21 +34,25 @@ _ANY_CALL = Signature(
 
 
 class MemberWriter:
-    def __init__(self, bridge: Bridge, reader: Reader, speller: Speller, style: Style) -> None:
-        self._bridge = bridge
-        self._reader = reader
-        self._speller = speller
-        self._style = style
-        self._new_classes: set[Object] = set()
+    """Writes for one class or module, which is the printer's place."""
 
-    def lines(self, new: NewMember, margin: str) -> list[str]:
+    def __init__(
+        self, reader: Reader, printer: StubPrinter, layout: Layout, new_classes: set[Object]
+    ) -> None:
+        self._bridge = printer.bridge
+        self._reader = reader
+        self._printer = printer
+        self._layout = layout.at(body_margin(printer.place, layout))
+        self._new_classes = new_classes  # Shared by all the stub's writers.
+
+    def lines(self, new: NewMember) -> list[str]:
         """Without margins. There are none for a re-export, or where it is better left out."""
         place, name, cls = new.scope, new.name, new.owner.as_class
         member = new.owner.attribute(name)
         if keyword.iskeyword(name) or _would_hide(place, name) or _is_field(new):
             return []
         if cls and name in CONSTRUCTORS:
-            return self._function(new, constructor(cls, name), Role.METHOD, margin)
+            return self._function(new, constructor(cls, name), Role.METHOD)
         if member and (member.as_class or member.role in ROUTINES):
             if (other := self._declared_elsewhere(new, member)) is not None:
                 return other
@@ -52,10 +61,10 @@ class MemberWriter:
         if member and member.as_class:
             return self._class(new, member)
         if member and cls and member.role in ROUTINES:
-            return self._function(new, member_routine(member), member.role, margin)
+            return self._function(new, member_routine(member), member.role)
         if member and not cls and (member.role in ROUTINES or member.is_callable):
             if member.role in ROUTINES or routine(member).is_readable:
-                return self._function(new, routine(member), Role.FUNCTION, margin)
+                return self._function(new, routine(member), Role.FUNCTION)
         return self._variable(new, member)
 
     def _class(self, new: NewMember, member: Object) -> list[str]:
@@ -63,8 +72,8 @@ class MemberWriter:
         cls, is_first = member.as_class, member not in self._new_classes
         self._new_classes.add(member)
         if is_first and cls and cls.enum is not None and cls.binder:
-            body = enum_accessors(self._speller, new.scope)
-            return ["", f"class {new.name}:", *(self._style.indent + line for line in body), ""]
+            body = enum_accessors(self._printer)
+            return ["", f"class {new.name}:", *self._layout.indented(body), ""]
         return ["", f"class {new.name}: ...", ""] if is_first else []
 
     def _declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
@@ -80,12 +89,12 @@ class MemberWriter:
                 if isinstance(symbol, Class | Function) and is_definition:
                     home = symbol.module.name
                     if symbol.module is not stub and self._runs_as(home, new.name, member):
-                        self._speller.needs.add(Need(home, f"{new.name} as {new.name}"))
+                        self._printer.names.needs.add(Need(home, f"{new.name} as {new.name}"))
                         return []
         cls = member.as_class
         declared = cls and self._bridge.declared(cls, stub)
         if cls and declared and declared.qualname.rpartition(".")[2] != new.name:
-            text = self._speller.class_name(cls, place)
+            text = self._printer.class_name(cls)
             return [f"{new.name} = {text}"] if text else []
         return None
 
@@ -97,55 +106,55 @@ class MemberWriter:
         if cls and cls.enum and name in cls.enum and isinstance(place, Class):
             if self._bridge.hierarchy.derives_from(place, "enum.Enum"):
                 return [f"{name} = {double_quoted(cls.enum[name] or '...')}"]
-        shape = stated_type(self._reader, name, new.owner, member)
+        type_ = stated_type(self._reader, name, new.owner, member)
         is_known = member and member.role is Role.VALUE and member.type.fullname != "NoneType"
-        shape = Nominal(member.type) if member and is_known and shape == ANYTHING else shape
-        text = self._speller.text(_result(shape), place)
+        type_ = instance(member.type) if member and is_known and type_ == UNKNOWN else type_
+        text = self._printer.text(_result(type_))
         if member and member.role is Role.PROPERTY:
             if member.ask("accessors")["is_settable"] is False:
-                mark = self._speller.standard("builtins", "property", place)
-                return [f"@{mark}", f"def {name}(self) -> {text}: ..."]
+                return getter(self._printer, name, text)
         elif cls and member and not cls.has_dict and member.role is not Role.DESCRIPTOR:
-            text = f"{self._speller.standard('typing', 'ClassVar', place)}[{text}]"
+            text = subscripted(self._printer.typing("ClassVar"), [text])
         return [f"{name}: {text}"]
 
-    def _function(self, new: NewMember, actual: Routine, role: Role, margin: str) -> list[str]:
+    def _function(self, new: NewMember, actual: Routine, role: Role) -> list[str]:
         place, name = new.scope, new.name
         actual = self._reader.typed(actual)
-        signatures = list(_distinct(actual)) if actual.is_readable else [_ANY_CALL]
-        marks = [("typing", "overload")] * (len(signatures) > 1)
+        signatures = (
+            list(_distinct(actual, self._bridge.relations)) if actual.is_readable else [_ANY_CALL]
+        )
+        marks = [self._printer.typing("overload")] if len(signatures) > 1 else []
         receiver = "cls" if role is Role.CLASS_METHOD or name == "__new__" else "self"
         if role is Role.CLASS_METHOD:
-            marks.append(("builtins", "classmethod"))
+            marks.append(self._printer.builtin("classmethod"))
         elif role is not Role.METHOD:
             receiver = ""
-            marks += [("builtins", "staticmethod")] * isinstance(place, Class)
+            marks += [self._printer.builtin("staticmethod")] if isinstance(place, Class) else []
         head = f"{'async ' * (actual.flow == 'async')}def {name}"
         lines: list[str] = []
         for signature in signatures:
-            lines += (f"@{self._speller.standard(*mark, place)}" for mark in marks)
-            parts = self._parameters(signature, receiver, place)
+            lines += (f"@{mark}" for mark in marks)
+            parts = self._parameters(signature, receiver)
             tail = f" -> {self._result(new, signature)}: ..."
-            wrapped = self._style.wrapped(margin, head, parts, tail)
-            lines += (line.removeprefix(margin) for line in wrapped)
+            lines += self._layout.signature(head, parts, tail)
         return lines
 
     def _result(self, new: NewMember, signature: Signature) -> str:
         if new.name == "__init__":
             return "None"
         if new.name == "__new__":
-            return self._speller.standard("typing_extensions", "Self", new.scope)
-        return self._speller.text(_result(signature.result), new.scope)
+            return self._printer.typing("Self")
+        return self._printer.text(_result(signature.result))
 
-    def _parameters(self, signature: Signature, receiver: str, place: Place) -> list[str]:
+    def _parameters(self, signature: Signature, receiver: str) -> list[str]:
         kinds, parts = [each.kind for each in signature.parameters], []
         for each in signature.parameters:
             name = each.label + "_" * (keyword.iskeyword(each.name) or each.name == receiver)
-            shape = each.shape
-            if each.default and each.default.value is None and shape != ANYTHING:
-                shape = either((shape, Nominal(self._bridge.runtime.builtin("NoneType"))))
-            default = f" = {self._speller.default(each.default, shape)}" if each.default else ""
-            parts.append(f"{name}: {self._speller.text(shape, place)}{default}")
+            type_ = each.type
+            if each.default and each.default.value is None and type_ != UNKNOWN:
+                type_ = union((type_, NONE))
+            default = f" = {self._printer.default(each.default, type_)}" if each.default else ""
+            parts.append(f"{name}: {self._printer.text(type_)}{default}")
         # Bindings allow a required parameter after an optional one, and Python does not.
         required = [i for i, each in enumerate(signature.positional) if each.is_required]
         for position in range(max(required, default=0)):
@@ -179,12 +188,12 @@ def _is_type_construct(member: Object) -> bool:
     return member.role is Role.VALUE and member.ask("as_type") != "?"
 
 
-def _result(shape: Shape) -> Shape:
+def _result(type_: Type) -> Type:
     """A native `object` is a result that nobody described."""
-    return ANYTHING if is_a(shape, "object") else shape
+    return UNKNOWN if is_a(type_, "object") else type_
 
 
-def _distinct(actual: Routine) -> Iterator[Signature]:
+def _distinct(actual: Routine, relations: Relations) -> Iterator[Signature]:
     """The overloads, narrowest first where a checker would never get past a wider one."""
 
     def hides(first: Signature, second: Signature) -> bool:
@@ -194,7 +203,7 @@ def _distinct(actual: Routine) -> Iterator[Signature]:
             has_rest
             and len(pairs) == len(second.parameters)
             and all(
-                fits(narrow.shape, wide.shape)
+                relations.fits(narrow.type, wide.type)
                 and (narrow.is_required or not wide.is_required)
                 and (narrow.name == wide.name or narrow.kind is Kind.POSITIONAL_ONLY)
                 for wide, narrow in pairs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from truestub.check.corrections import (
     BaseChange,
@@ -16,14 +16,18 @@ from truestub.check.corrections import (
 )
 from truestub.check.fix import classes
 from truestub.check.fix.headers import header_splices
-from truestub.check.fix.imports import tidy_imports
-from truestub.check.fix.layout import Style
 from truestub.check.fix.members import MemberWriter
-from truestub.check.fix.spelling import Place, Speller
+from truestub.check.fix.printer import Place, StubPrinter
+from truestub.check.runtime.objects import Object
 from truestub.check.stubs.comments import comments
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
+from truestub.emit.imports import ImportWriter, Need
+from truestub.emit.layout import Layout
+from truestub.emit.stubs import StubNames
+from truestub.emit.unused import removals
 from truestub.index.scopes import Function, Module, enclosing
+from truestub.index.syntax import is_docstring
 from truestub.project.errors import InputError
 from truestub.project.source import Source, Splice
 
@@ -33,25 +37,46 @@ def corrected(
 ) -> bytes:
     """The stub after one round. Classes come first, since the other corrections may name them."""
     reader.module = bridge.runtime.module(stub.name)
-    style = Style.of(stub, width)
+    layout = Layout.of(stub, width)
     for is_wanted in (_is_about_classes, lambda each: not _is_about_classes(each)):
         chosen = list(filter(is_wanted, corrections))
-        speller = Speller(
-            bridge, stub, {each.name for each in chosen if isinstance(each, NewMember)}
-        )
-        splices = list(_splices(bridge, reader, speller, style, chosen))
-        new = Source(stub.path, stub.source.encode(stub.source.spliced(splices)))
+        reserved = {each.name for each in chosen if isinstance(each, NewMember)}
+        names = StubNames(bridge.index, stub, reserved)
+        splices = list(_splices(reader, StubPrinter(bridge, names, stub), layout, chosen))
+        raw = stub.source.encode(stub.source.spliced(splices))
+        if not splices and not names.needs:
+            continue
         try:
-            new = tidy_imports(stub, new, speller.needs, style)
+            new = _with_imports(stub, _parsed(stub, raw), names.needs, layout)
             problem = _loss(stub, new)
         except InputError as error:
             problem = f"does not parse ({error.failure.message})"
         if problem:
             message = f"the corrected stub {problem}, so it was not written; please report this bug"
             raise InputError(stub.path, "unproven-rewrite", message)
-        if new.raw != stub.source.raw:
-            return new.raw
+        if new.source.raw != stub.source.raw:
+            return new.source.raw
     return stub.source.raw
+
+
+def _parsed(stub: Module, raw: bytes) -> Module:
+    source = Source(stub.path, raw)
+    return Module(stub.location, source, source.parse(), stub.target)
+
+
+def _edited(stub: Module, splices: Iterable[Splice]) -> Module:
+    raw = stub.source.encode(stub.source.spliced(splices))
+    return stub if raw == stub.source.raw else _parsed(stub, raw)
+
+
+def _with_imports(old: Module, new: Module, needs: set[Need], layout: Layout) -> Module:
+    """With the imports that the corrections need, and without those that they made useless."""
+    writer = ImportWriter(new, layout)
+    if needs and all(map(is_docstring, new.node.body)):
+        new = _edited(new, classes.appended(new, layout, writer.lines(needs, "")))
+    elif needs:
+        new = _edited(new, writer.splices(needs, None))
+    return _edited(new, removals(old, new, layout))
 
 
 def _is_about_classes(correction: Correction) -> bool:
@@ -62,9 +87,9 @@ def _is_about_classes(correction: Correction) -> bool:
 
 
 def _splices(
-    bridge: Bridge, reader: Reader, speller: Speller, style: Style, corrections: list[Correction]
+    reader: Reader, printer: StubPrinter, layout: Layout, corrections: list[Correction]
 ) -> Iterator[Splice]:
-    writer = MemberWriter(bridge, reader, speller, style)
+    new_classes: set[Object] = set()
     headers: dict[Function, list[HeaderChange]] = defaultdict(list)
     additions: dict[Place, list[str]] = defaultdict(list)
     for each in corrections:
@@ -72,33 +97,33 @@ def _splices(
             case HeaderChange():
                 headers[each.scope].append(each)
             case BaseChange() if not any(_is_no_enum(other, each) for other in corrections):
-                yield from filter(None, [classes.rebased(speller, each)])
+                yield from filter(None, [classes.rebased(printer, each)])
             case NoEnum():
-                splices, lines = classes.without_enum(speller, each)
+                splices, lines = classes.without_enum(printer, each)
                 yield from splices
                 additions[each.scope] += lines
             case NewMember():
-                additions[each.scope] += writer.lines(each, classes.body_margin(each.scope, style))
+                writer = MemberWriter(reader, printer.at(each.scope), layout, new_classes)
+                additions[each.scope] += writer.lines(each)
     for changes in headers.values():
-        yield from header_splices(bridge, speller, style, changes)
+        yield from header_splices(printer, layout, changes)
     if exports := [each for each in corrections if isinstance(each, Export)]:
         yield from filter(None, [classes.exported(exports)])
     # A nested class may end where the one around it does, and its lines must come first.
     for place in sorted(additions, key=lambda place: -len(list(enclosing(place)))):
         if additions[place]:
-            yield from classes.appended(place, style, additions[place])
+            yield from classes.appended(place, layout, additions[place])
 
 
 def _is_no_enum(other: Correction, change: BaseChange) -> bool:
     return isinstance(other, NoEnum) and other.scope is change.scope
 
 
-def _loss(old: Module, new: Source) -> str | None:
-    tree = new.parse()
-    before, after = (Counter(text for _, text in comments(each)) for each in (old.source, new))
+def _loss(old: Module, new: Module) -> str | None:
+    before, after = (Counter(text for _, text in comments(each.source)) for each in (old, new))
     if lost := before - after:
         return f"lacks the comment `{next(iter(lost))}`"
-    remaining = _outline(tree)
+    remaining = _outline(new.node)
     for item in _outline(old.node):
         if item not in remaining:  # This consumes the iterator, and so checks the order too.
             return f"lacks or moves `{item}`"

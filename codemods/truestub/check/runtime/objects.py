@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from truestub.check.runtime.child import Child, ProbeError
+from truestub.model.names import Name
 
 
 class Role(enum.StrEnum):
@@ -89,6 +90,7 @@ class RuntimeClass:
         self.name: str = self.qualname.rpartition(".")[2]
         self.module: str = facts["module"]  # A hint only: packages rewrite it.
         self.fullname = f"{self.module}.{self.qualname}".removeprefix("builtins.")
+        self.ref = Name(self.module, self.qualname, variant=(handle,))  # Names are not unique.
         self.binder: str | None = facts["binder"]
         self.has_dict: bool = facts["has_dict"]
         self.is_frozen: bool = facts["is_frozen"]
@@ -170,6 +172,10 @@ class Runtime:
         if handle not in self._classes:
             self._classes[handle] = RuntimeClass(self, handle)
         return self._classes[handle]
+
+    def named(self, ref: Name) -> RuntimeClass:
+        """The class that has this `ref`."""
+        return self._classes[ref.variant[0]]
 
     def builtin(self, name: str) -> RuntimeClass:
         return self.cls(self.ask("builtin", name))

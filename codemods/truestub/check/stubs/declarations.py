@@ -128,7 +128,7 @@ def takes_receiver(declared: Declared) -> bool:
 
 
 def signature_of(index: Index, function: Function, has_receiver: bool) -> Signature:
-    """Its shapes are left open, because most runtimes state no type to hold them against."""
+    """Its types are left open, because most runtimes state no type to hold them against."""
     node = function.node
     found = []
     for arg, kind in zip(parameters(node), kinds_of(node), strict=True):

@@ -7,12 +7,35 @@ from collections.abc import Iterator
 
 from truestub.check.runtime.objects import Object, Role, Runtime, RuntimeClass
 from truestub.check.stubs.declarations import is_checker_only
-from truestub.check.types import shapes
-from truestub.check.types.shapes import ANYTHING, Call, Constant, Nominal, Shape, Structural
+from truestub.check.types.relations import Relations
+from truestub.check.types.running import (
+    NOT_PROTOCOL_MEMBERS,
+    UNKNOWN,
+    instance,
+    literal,
+    of_annotation,
+    unknown,
+)
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Symbol
 from truestub.index.scopes import Class, Function, Module, Scope
-from truestub.model import types
+from truestub.model.types import (
+    NEVER,
+    NONE,
+    ClassOf,
+    FixedTuple,
+    Instance,
+    Literal,
+    Named,
+    ProtocolType,
+    SelfType,
+    Signature,
+    Special,
+    Type,
+    Union,
+    Unknown,
+    map_parts,
+)
 
 
 class Bridge:
@@ -20,6 +43,7 @@ class Bridge:
         self.hierarchy = hierarchy
         self.index = hierarchy.index
         self.runtime = runtime
+        self.relations = Relations(runtime)
         self._running: dict[Class, RuntimeClass | None] = {}
         self._declared: dict[tuple[RuntimeClass, Module], Class | None] = {}
 
@@ -74,53 +98,46 @@ class Bridge:
         yield claimed
         yield from sorted(value.ask("homes", name), key=len)[:8] if value else ()
 
-    def read(self, scope: Scope, node: ast.expr | None) -> Shape:
+    def read(self, scope: Scope, node: ast.expr | None) -> Type:
         """An annotation in a function's header, or in the body of a class or module."""
         if node is None:
-            return ANYTHING
+            return UNKNOWN
         in_header = isinstance(scope, Function)
-        return self.shape(self.hierarchy.annotations.read(scope, node, in_header))
+        return self._translated(self.hierarchy.annotations.read(scope, node, in_header))
 
-    def shape(self, type_: types.Type) -> Shape:
-        builtin = self.runtime.builtin
+    def _translated(self, type_: Type) -> Type:
+        """The same type, with running classes in place of declared ones."""
         match type_:
-            case types.Special.NONE:
-                return Nominal(builtin("NoneType"))
-            case types.Special.NEVER | types.Special.NOT_IMPLEMENTED:
-                return shapes.NOTHING
-            case types.Union(members):
-                return shapes.either(map(self.shape, members))
-            case types.Instance(cls, args):
-                return self._instance(self.index.cls(cls), tuple(map(self.shape, args)))
-            case types.SelfType(cls):
+            case Special.NONE:
+                return NONE
+            case Special.NEVER | Special.NOT_IMPLEMENTED:
+                return NEVER
+            case Instance(cls, args):
+                return self._instance(self.index.cls(cls), tuple(map(self._translated, args)))
+            case SelfType(cls):
                 return self._instance(self.index.cls(cls), ())
-            case types.Literal(text, base) if base.cls.module == "builtins":
-                return Constant(text, builtin(base.cls.name))
-            case types.Literal(_, target) | types.Named(_, target):
-                return self.shape(target)
-            case types.FixedTuple(items):
+            case Literal(text, base) if base.cls.module == "builtins":
+                return literal(text, self.runtime.builtin(base.cls.name))
+            case Literal(_, target) | Named(_, target):
+                return self._translated(target)
+            case FixedTuple(items) if any(isinstance(item, Unknown) for item in items):
                 # An unknown item may be `*Ts`, which stands for any number of them.
-                if any(isinstance(item, types.Unknown) for item in items):
-                    return Nominal(builtin("tuple"))
-                return Nominal(builtin("tuple"), tuple(map(self.shape, items)), is_fixed=True)
-            case types.Signature(params, result):
-                listed = tuple(map(self.shape, params)) if isinstance(params, tuple) else None
-                return Call(listed, self.shape(result))
-            case types.ClassOf(instance):
-                return Nominal(builtin("type"), (self.shape(instance),))
-        return ANYTHING
+                return instance(self.runtime.builtin("tuple"))
+            case Union() | FixedTuple() | Signature() | ClassOf():
+                return map_parts(type_, self._translated)
+        return UNKNOWN
 
-    def _instance(self, cls: Class, args: tuple[Shape, ...]) -> Shape:
+    def _instance(self, cls: Class, args: tuple[Type, ...]) -> Type:
         running = self.running(cls)
         if running and (running.is_abc or not self.hierarchy.header(cls).is_protocol):
-            return shapes.of_class(running, args)
+            return of_annotation(running, args)
         order = self.hierarchy.mro(cls)[:-1]
         if self.hierarchy.header(cls).is_protocol:
             methods = (m.name for each in order for m in each.children if isinstance(m, Function))
-            return Structural(cls.name, frozenset(methods) - shapes.NOT_PROTOCOL_MEMBERS)
+            return ProtocolType(cls.name, frozenset(methods) - NOT_PROTOCOL_MEMBERS)
         if any(self.hierarchy.header(each).has_unknown_base for each in order):
-            return shapes.Anything(cls.name)
+            return unknown(cls.name)
         # A class for checkers alone refines some real one.
         real = next(filter(None, map(self.running, order)), None)
         is_concrete = real is not None and not real.is_abc
-        return shapes.of_class(real) if real and is_concrete else shapes.Anything(cls.name)
+        return of_annotation(real) if real and is_concrete else unknown(cls.name)

@@ -6,8 +6,20 @@ from truestub.check.runtime.callables import Dialect, constructor
 from truestub.check.runtime.objects import RuntimeClass
 from truestub.check.signatures import NoLiteral, Parameter
 from truestub.check.types.reading import Reader
-from truestub.check.types.relations import fits, is_within
-from truestub.check.types.shapes import Call, Constant, Nominal, Shape, is_a, options
+from truestub.check.types.relations import Relations
+from truestub.check.types.running import (
+    arguments,
+    is_a,
+)
+from truestub.model.types import (
+    NONE,
+    FixedTuple,
+    Instance,
+    Literal,
+    Signature,
+    Type,
+    members,
+)
 
 _BY_METHOD = {
     "int": ("__index__", "__int__"),
@@ -30,109 +42,110 @@ _MAPPINGS = ("dict", "collections.abc.Mapping")
 
 
 class Acceptance:
-    def __init__(self, reader: Reader, dialect: Dialect) -> None:
+    def __init__(self, reader: Reader, relations: Relations, dialect: Dialect) -> None:
         self._reader = reader
+        self._relations = relations
         self._dialect = dialect
 
-    def refused(self, offered: Shape, parameter: Parameter) -> list[Shape]:
+    def refused(self, offered: Type, parameter: Parameter) -> list[Type]:
         """The parts of a stub's type that the parameter certainly does not take."""
         default = parameter.default
-        parts = [
-            each
-            for each in options(offered)
-            if not (default and default.value is None and is_a(each, "NoneType"))
-        ]
+        takes_none = default is not None and default.value is None
+        parts = [each for each in members(offered) if not (takes_none and each is NONE)]
         if self._dialect is Dialect.PYTHON:
-            return [each for each in parts if not fits(each, parameter.shape)]
+            return [each for each in parts if not self._relations.fits(each, parameter.type)]
         is_reference = default is not None and not (
             default.value is NoLiteral.UNSTATED and default.member is None
         )
         refused = [
-            each for each in parts if not self._takes(each, parameter.shape, not is_reference)
+            each for each in parts if not self._takes(each, parameter.type, not is_reference)
         ]
         # A class that the binding did not make has a caster of its own, which may take more.
-        if len(refused) < len(parts) and any(map(_has_own_caster, options(parameter.shape))):
-            return []
-        return refused
+        classes = filter(None, map(self._relations.class_of, members(parameter.type)))
+        return [] if len(refused) < len(parts) and any(map(_has_own_caster, classes)) else refused
 
-    def _takes(self, offered: Shape, wanted: Shape, may_be_pointer: bool = True) -> bool:
+    def _takes(self, offered: Type, wanted: Type, may_be_pointer: bool = True) -> bool:
         return all(
-            any(self._converts(each, option, may_be_pointer) for option in options(wanted))
-            for each in options(offered)
+            any(self._converts(each, option, may_be_pointer) for option in members(wanted))
+            for each in members(offered)
         )
 
-    def _converts(self, offered: Shape, wanted: Shape, may_be_pointer: bool) -> bool:
-        given = Nominal(offered.cls) if isinstance(offered, Constant) else offered
-        if not isinstance(given, Nominal):
-            return is_within(offered, wanted, self._takes)
-        if given.is_a("NoneType") and self._may_take_none(wanted, may_be_pointer):
+    def _is_within(self, given: Type, wanted: Type) -> bool:
+        return self._relations.is_within(given, wanted, self._takes)
+
+    def _converts(self, offered: Type, wanted: Type, may_be_pointer: bool) -> bool:
+        given = offered.base if isinstance(offered, Literal) else offered
+        cls, target = self._relations.class_of(given), self._relations.class_of(wanted)
+        if cls is None:
+            return self._is_within(offered, wanted)
+        if given is NONE and self._may_take_none(wanted, may_be_pointer):
             return True
-        if not isinstance(wanted, Nominal):
-            return fits(offered, wanted) or is_within(offered, wanted, self._takes)
-        name, cls = wanted.cls.fullname, given.cls
-        if wanted.is_a(*_SEQUENCES) and cls.derives_from("str", "bytes", "dict"):
+        if target is None:
+            return self._relations.fits(offered, wanted) or self._is_within(offered, wanted)
+        name = target.fullname
+        if name in _SEQUENCES and cls.derives_from("str", "bytes", "dict"):
             return False
-        if is_within(given, wanted, self._takes):
+        if self._is_within(given, wanted):
             return True
         if name in _BY_METHOD:
             is_truncated = name == "int" and cls.derives_from("float")
-            is_number = any(map(cls.has, _BY_METHOD[name])) and not given.is_a("NoneType")
+            is_number = any(map(cls.has, _BY_METHOD[name])) and given is not NONE
             return is_number and not is_truncated
-        if wanted.is_a(*_SEQUENCES, *_SETS, *_MAPPINGS):
-            return self._is_collection_of(given, wanted)
+        if name in (*_SEQUENCES, *_SETS, *_MAPPINGS):
+            return self._is_collection_of(given, cls, wanted, target)
         if name in ("str", "bytes") and self._dialect is Dialect.NANOBIND:
             return False
         if name in _BY_CLASS:
             is_path = "ath" in name and cls.has("__fspath__")
             return is_path or cls.derives_from(*_BY_CLASS[name])
-        return name == "numpy.ndarray" or self._is_implicit(given, wanted.cls)
+        return name == "numpy.ndarray" or self._is_implicit(given, target)
 
-    def _may_take_none(self, wanted: Shape, may_be_pointer: bool) -> bool:
+    def _may_take_none(self, wanted: Type, may_be_pointer: bool) -> bool:
         """pybind11 and Cython pass None as a null pointer, and show no sign of that."""
         if self._dialect is Dialect.NANOBIND:
             return False
-        if not isinstance(wanted, Nominal):
-            return isinstance(wanted, Call)
+        if (target := self._relations.class_of(wanted)) is None:
+            return isinstance(wanted, Signature)
         if self._dialect is Dialect.CYTHON:
-            return not wanted.is_a("int", "float", "complex")
-        return wanted.is_a("bool", "str") or (may_be_pointer and wanted.cls.binder is not None)
+            return not is_a(wanted, "int", "float", "complex")
+        return is_a(wanted, "bool", "str") or (may_be_pointer and target.binder is not None)
 
-    def _is_collection_of(self, given: Nominal, wanted: Nominal) -> bool:
-        if wanted.is_a(*_MAPPINGS):
-            is_same_sort = given.cls.has("keys", "__getitem__")
-        elif wanted.is_a(*_SETS):
-            is_same_sort = given.cls.has("isdisjoint")
+    def _is_collection_of(
+        self, given: Type, cls: RuntimeClass, wanted: Type, target: RuntimeClass
+    ) -> bool:
+        """`cls` and `target` are the classes of the two types."""
+        if target.fullname in _MAPPINGS:
+            is_same_sort = cls.has("keys", "__getitem__")
+        elif target.fullname in _SETS:
+            is_same_sort = cls.has("isdisjoint")
         else:
-            is_same_sort = any(map(given.cls.has, ("__getitem__", "isdisjoint", "__next__")))
-        if given.cls.module not in ("builtins", "collections", "collections.abc"):
+            is_same_sort = any(map(cls.has, ("__getitem__", "isdisjoint", "__next__")))
+        if cls.module not in ("builtins", "collections", "collections.abc"):
             return is_same_sort
-        is_fixed = given.is_fixed and wanted.is_a("tuple")
-        items = given.args if given.is_fixed and not is_fixed else ()
-        if items and wanted.args:
-            return all(self._takes(item, wanted.args[0]) for item in items)
-        view = Nominal(wanted.cls, given.args, is_fixed)
-        return is_same_sort and is_within(view, wanted, self._takes)
+        is_fixed, items = isinstance(given, FixedTuple), arguments(given)
+        if is_fixed and target.fullname == "tuple":
+            return self._is_within(given, wanted)
+        if is_fixed and items and arguments(wanted):
+            return all(self._takes(item, arguments(wanted)[0]) for item in items)
+        return is_same_sort and self._is_within(Instance(target.ref, items), wanted)
 
-    def _is_implicit(self, given: Nominal, wanted: RuntimeClass) -> bool:
+    def _is_implicit(self, given: Type, wanted: RuntimeClass) -> bool:
         """A binding can convert implicitly only through a constructor that takes the one value."""
-        if wanted.binder not in ("pybind11", "nanobind") or given.is_a("NoneType"):
+        if wanted.binder not in ("pybind11", "nanobind") or given is NONE:
             return False
         made = self._reader.typed(constructor(wanted))
         return any(
             each.positional
             and sum(parameter.is_required for parameter in each.parameters) <= 1
-            and any(_is_close(given, option) for option in options(each.positional[0].shape))
+            and any(self._is_close(given, option) for option in members(each.positional[0].type))
             for each in made.signatures
             if wanted.enum is None
         )
 
+    def _is_close(self, given: Type, wanted: Type) -> bool:
+        both_sequences = is_a(given, *_SEQUENCES) and is_a(wanted, *_SEQUENCES)
+        return both_sequences or self._relations.fits(given, wanted)
 
-def _is_close(given: Nominal, wanted: Shape) -> bool:
-    both_sequences = given.is_a(*_SEQUENCES) and is_a(wanted, *_SEQUENCES)
-    return both_sequences or fits(given, wanted)
 
-
-def _has_own_caster(shape: Shape) -> bool:
-    if not isinstance(shape, Nominal) or shape.cls.binder:
-        return False
-    return shape.cls.module not in ("builtins", "collections.abc", "datetime")
+def _has_own_caster(cls: RuntimeClass) -> bool:
+    return not cls.binder and cls.module not in ("builtins", "collections.abc", "datetime")

@@ -12,11 +12,18 @@ from truestub.check.runtime.callables import Dialect, Routine, routine
 from truestub.check.runtime.docstrings import split
 from truestub.check.runtime.objects import Object, Role, RuntimeClass
 from truestub.check.signatures import NoLiteral, literal_value
-from truestub.check.types import shapes
 from truestub.check.types.bridge import Bridge
-from truestub.check.types.shapes import ANYTHING, Anything, Call, Constant, Nominal, Shape, either
+from truestub.check.types.running import (
+    UNKNOWN,
+    class_of,
+    instance,
+    literal,
+    of_annotation,
+    unknown,
+)
 from truestub.index.layout import Location, Origin
 from truestub.index.scopes import Module
+from truestub.model.types import NEVER, NONE, FixedTuple, Signature, Type, Unknown, union
 
 _SUBSCRIPTED = re.compile(r"(?s)(\$\d+|[^\W\d][\w.]*)(?:\[(.*)\])?")
 _CPP_NAME = re.compile(r"(?:\w+::)*\w+")
@@ -38,66 +45,62 @@ class Reader:
         self.module: Object | None = None  # Where the classes behind C++ names are sought.
 
     def typed(self, untyped: Routine) -> Routine:
-        """The routine with a shape for each of its annotations."""
+        """The routine with a type for each of its annotations."""
 
-        def read(text: str | None) -> Shape:
+        def read(text: str | None) -> Type:
             return self.read(text, untyped.dialect, untyped.home)
 
         signatures = (
             replace(
                 each,
-                parameters=tuple(replace(p, shape=read(p.annotation)) for p in each.parameters),
+                parameters=tuple(replace(p, type=read(p.annotation)) for p in each.parameters),
                 result=read(each.returns),
             )
             for each in untyped.signatures
         )
         return replace(untyped, signatures=tuple(signatures))
 
-    def of_property(self, member: Object, owner: RuntimeClass, name: str) -> Shape:
+    def of_property(self, member: Object, owner: RuntimeClass, name: str) -> Type:
         facts = member.ask("accessors")
         if getter := self._runtime.object(facts["getter"]):
             signatures = self.typed(routine(getter)).signatures
-            return signatures[0].result if len(signatures) == 1 else ANYTHING
+            return signatures[0].result if len(signatures) == 1 else UNKNOWN
         label, _, text = (facts["doc"] or "").partition("\n")[0].partition(": ")
-        return self.read(text, Dialect.CYTHON, owner.module) if label == name else ANYTHING
+        return self.read(text, Dialect.CYTHON, owner.module) if label == name else UNKNOWN
 
-    def read(self, text: str | None, dialect: Dialect, home: str) -> Shape:
-        return self._cached(text, dialect, home, self.module, 0) if text else ANYTHING
+    def read(self, text: str | None, dialect: Dialect, home: str) -> Type:
+        return self._cached(text, dialect, home, self.module, 0) if text else UNKNOWN
 
-    def _read(self, text: str, dialect: Dialect, home: str, _: object, depth: int) -> Shape:
-        def read(inner: str, dialect: Dialect = dialect) -> Shape:
+    def _read(self, text: str, dialect: Dialect, home: str, _: object, depth: int) -> Type:
+        def read(inner: str, dialect: Dialect = dialect) -> Type:
             return self._cached(inner.strip(), dialect, home, self.module, depth + 1)
 
-        unknown = Anything(re.sub(r"\$\d+", "?", text) if text != "?" else "Any")
+        unresolved = unknown(re.sub(r"\$\d+", "?", text) if text != "?" else "Any")
         if depth > _MAX_DEPTH:
-            return unknown
+            return unresolved
         if len(parts := split(text, "|")) > 1:
-            return either(map(read, parts))
+            return union(map(read, parts))
         if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
             return read(text[1:-1])
         if text == "None" or (text == "void" and dialect is not Dialect.PYTHON):
-            return Nominal(self._runtime.builtin("NoneType"))
+            return NONE
         if dialect is Dialect.CYTHON and (text in _C_TYPES or _C_INTEGER.fullmatch(text)):
-            return Nominal(self._runtime.builtin(_C_TYPES.get(text, "int")))
+            return instance(self._runtime.builtin(_C_TYPES.get(text, "int")))
         found = _SUBSCRIPTED.fullmatch(text)
         if dialect.is_binding and text.removeprefix("typing.") in _CONVERTED:
             return read(_CONVERTED[text.removeprefix("typing.")])
         head = found and self._meaning(found[1], dialect, home)
         if not found or not head:
             bound = self._bound_class(text) if dialect.is_binding else None
-            return Nominal(bound) if bound else self._statically(text, dialect, home) or unknown
+            return instance(bound) if bound else self._statically(text, dialect, home) or unresolved
         items = split(found[2], ",") if found[2] else []
         if head.startswith("typing."):
-            return self._special(head.removeprefix("typing."), items, read) or unknown
+            return self._special(head.removeprefix("typing."), items, read) or unresolved
         if not re.fullmatch(r"\$\d+", head):  # An alias.
-            shape = read(head)
-            return (
-                shape
-                if not items
-                else Nominal(shape.cls)
-                if isinstance(shape, Nominal)
-                else unknown
-            )
+            if not items:
+                return read(head)
+            generic = class_of(self._runtime, read(head))
+            return instance(generic) if generic else unresolved
         cls = self._runtime.cls(int(head[1:]))
         if cls.module == "typing" and (special := self._special(cls.name, items, read)):
             return special
@@ -105,35 +108,35 @@ class Reader:
             inside = items[0][1:-1].strip()
             is_listed = items[0].startswith("[") and "..." not in inside
             listed = tuple(map(read, split(inside, ",") if inside else ())) if is_listed else None
-            return Call(listed, read(items[1]))
+            return Signature(listed, read(items[1]))
         if cls.fullname == "tuple" and items and items[-1] != "...":
             if any(item.startswith("*") or "Unpack" in item for item in items):
-                return Nominal(cls)
-            return Nominal(cls, tuple(read(i) for i in items if i != "()"), is_fixed=True)
+                return instance(cls)
+            return FixedTuple(tuple(read(i) for i in items if i != "()"))
         # Bindings put shapes and flags in the brackets of an array.
         is_array = dialect is not Dialect.PYTHON and cls.module not in _GENERIC_MODULES
-        return shapes.of_class(cls, () if is_array else tuple(read(i) for i in items if i != "..."))
+        return of_annotation(cls, () if is_array else tuple(read(i) for i in items if i != "..."))
 
-    def _special(self, form: str, items: list[str], read: Callable[[str], Shape]) -> Shape | None:
+    def _special(self, form: str, items: list[str], read: Callable[[str], Type]) -> Type | None:
         if form in ("NoReturn", "Never"):
-            return shapes.NOTHING
+            return NEVER
         if form in ("LiteralString", "TypeGuard", "TypeIs"):
-            return Nominal(self._runtime.builtin("str" if form == "LiteralString" else "bool"))
+            return instance(self._runtime.builtin("str" if form == "LiteralString" else "bool"))
         if not items:
             return None
         if form in ("Union", "Optional"):
-            return either(map(read, [*items, *["None"] * (form == "Optional")]))
+            return union(map(read, [*items, *["None"] * (form == "Optional")]))
         if form in ("Annotated", "ClassVar", "Final", "Required", "NotRequired", "ReadOnly"):
             return read(items[0])
-        return either(map(self._constant, items)) if form == "Literal" else None
+        return union(map(self._constant, items)) if form == "Literal" else None
 
-    def _constant(self, text: str) -> Shape:
+    def _constant(self, text: str) -> Type:
         value = literal_value(text)
         if value is None:
-            return Nominal(self._runtime.builtin("NoneType"))
+            return NONE
         if isinstance(value, NoLiteral) or not isinstance(value, int | str | bytes):
-            return ANYTHING
-        return Constant(repr(value), self._runtime.builtin(type(value).__name__))
+            return UNKNOWN
+        return literal(repr(value), self._runtime.builtin(type(value).__name__))
 
     def _meaning(self, name: str, dialect: Dialect, home: str) -> str | None:
         """`$handle` for a class, `typing.Name` for a special form, or the text of an alias."""
@@ -154,7 +157,7 @@ class Reader:
                 return None if text == "?" else text
         return None
 
-    def _statically(self, text: str, dialect: Dialect, home: str) -> Shape | None:
+    def _statically(self, text: str, dialect: Dialect, home: str) -> Type | None:
         """A name that the source imports only under `TYPE_CHECKING`."""
         module = self._runtime.module(home) if dialect is Dialect.PYTHON else None
         if module is None or module.source is None:
@@ -164,8 +167,8 @@ class Reader:
             node = ast.parse(text, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
-        shape = self._bridge.read(source, node) if isinstance(source, Module) else ANYTHING
-        return None if isinstance(shape, Anything) else shape
+        type_ = self._bridge.read(source, node) if isinstance(source, Module) else UNKNOWN
+        return None if isinstance(type_, Unknown) else type_
 
     def _bound_class(self, text: str) -> RuntimeClass | None:
         """A binding prints the C++ name of a class that it registers only later."""

@@ -1,0 +1,91 @@
+"""Break a signature between its parameters, as Black and ruff do."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from truestub.emit.header import Comment
+from truestub.index.scopes import Module
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The lines that it takes and gives leave out `margin`, but count it in their width."""
+
+    line_length: int
+    indent: str
+    uses_black: bool = False
+    margin: str = ""
+
+    @classmethod
+    def of(cls, module: Module, line_length: int, uses_black: bool = False) -> Layout:
+        """With the indent of the file's first class or function that has one."""
+        for scope in module.descendants():
+            outer = margin_of(module.source.line(scope.node.lineno))
+            inner = margin_of(module.source.line(scope.node.body[0].lineno))
+            if len(inner) > len(outer) and inner.startswith(outer):
+                return cls(line_length, inner[len(outer) :], uses_black)
+        return cls(line_length, "    ", uses_black)
+
+    def at(self, margin: str) -> Layout:
+        return replace(self, margin=margin)
+
+    @property
+    def deeper(self) -> Layout:
+        return self.at(self.margin + self.indent)
+
+    def fits(self, line: str) -> bool:
+        return columns(self.margin + line) <= self.line_length
+
+    def indented(self, lines: Iterable[str]) -> list[str]:
+        return [self.indent + each for each in lines]
+
+    def signature(self, head: str, parameters: Sequence[str], tail: str) -> list[str]:
+        """`head(parameters)tail` in as few lines as fit."""
+        whole = one_line(head, parameters, tail)
+        return (
+            [whole] if not parameters or self.fits(whole) else self.wrapped(head, parameters, tail)
+        )
+
+    def wrapped(self, head: str, parameters: Sequence[str], tail: str) -> list[str]:
+        """The brackets get lines of their own, and the parameters share one if they fit it."""
+        shared = ", ".join(parameters)
+        if len(parameters) > 1 and self.deeper.fits(shared):
+            return [f"{head}(", self.indent + shared, f"){tail}"]
+        return self.exploded(head, parameters, tail)
+
+    def exploded(
+        self,
+        head: str,
+        parameters: Sequence[str],
+        tail: str,
+        comments: Sequence[Sequence[Comment]] = (),
+    ) -> list[str]:
+        """A line for each parameter. `comments` follow the opening bracket, then each of these."""
+        rows = [f"{head}(", *self.indented(f"{each}," for each in parameters)]
+        lines: list[str] = []
+        for row, following in zip(rows, comments or [()] * len(rows), strict=True):
+            lines.append(row)
+            for text, has_own_line in following:
+                if has_own_line:
+                    lines.append(self.indent + text)
+                else:
+                    lines[-1] += f"  {text}"
+        return [*lines, f"){tail}"]
+
+
+def one_line(head: str, parameters: Sequence[str], tail: str) -> str:
+    return f"{head}({', '.join(parameters)}){tail}"
+
+
+def margin_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())].rpartition("\f")[2]
+
+
+def columns(text: str) -> int:
+    """The width of a line as formatters count it."""
+    text = text.expandtabs(4)
+    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide

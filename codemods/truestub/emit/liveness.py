@@ -1,0 +1,56 @@
+"""Whether a name is certain to evaluate at the moment when a `def` runs."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+
+from truestub.emit.namespace import visible_bindings
+from truestub.index.scopes import Function, Module
+from truestub.index.syntax import FunctionNode, parameters
+from truestub.project.source import last_line
+
+
+class Liveness:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+
+    def is_bound(self, name: str, place: Function) -> bool:
+        """Whether the name is certain to be bound, and to one thing."""
+        bindings, line = visible_bindings(name, place.parent), place.node.lineno
+        if len({(each.kind, each.imported) for each in bindings}) != 1:
+            return False
+        return any(
+            not each.checker_only
+            and each.block
+            and last_line(each.node) < line <= last_line(each.block[-1])
+            for each in bindings
+        )
+
+    def is_loaded(self, prefix: str, place: Function) -> bool:
+        """Whether `a.b` has been imported as a whole, given that `a` is bound."""
+        bound = prefix.partition(".")[0]
+        bindings = visible_bindings(bound, place.parent)
+        nodes = (each.node for each in bindings if each.block is each.scope.node.body)
+        earlier = (n for n in nodes if isinstance(n, ast.Import) and n.lineno < place.node.lineno)
+        return prefix == bound or any(
+            alias.name == prefix for node in earlier for alias in node.names
+        )
+
+    def is_evaluated_earlier(self, dotted: str, place: Function) -> bool:
+        """Whether an annotation that has run by now already spells this dotted name."""
+        if self._module.defers_annotations:
+            return False
+        return dotted in self._first_lines and self._first_lines[dotted] <= place.node.lineno
+
+    @cached_property
+    def _first_lines(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for top in self._module.node.body:
+            for node in top.body if isinstance(top, ast.ClassDef) else [top]:
+                if isinstance(node, FunctionNode):
+                    written = (node.returns, *(arg.annotation for arg in parameters(node)))
+                    for part in (part for each in written if each for part in ast.walk(each)):
+                        if isinstance(part, ast.Attribute):
+                            found.setdefault(ast.unparse(part), node.lineno)
+        return found
