@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import operator
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from truestub.annotate.plans import FilePlan
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.solver.recording import record
 from truestub.annotate.solver.results import own_evaluator
-from truestub.annotate.solver.worklist import OpenParameter, Worklist
+from truestub.annotate.solver.worklist import Decision, OpenParameter, Step, Worklist
 from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Layout
@@ -35,6 +36,9 @@ from truestub.project.progress import Progress
 from truestub.project.settings import OLDEST_TARGET
 from truestub.project.source import Splice
 from truestub.project.workers import default_jobs, mapped, worthwhile_jobs
+
+# For each file, the edits that pyrefly sees from each step on, with no line wrapped.
+Drafts = dict[str, list[tuple[Step, list[Splice]]]]
 
 
 def read_project(job: Job) -> Hierarchy:
@@ -59,7 +63,12 @@ class Analysis:
         self.guards = Guards(hierarchy, job.styles, reached)
         self.plans: dict[Module, FilePlan] = {}
         self.failures: list[Failure] = []
+        self.barred: set[Function] = set()  # A guard objects to their results.
+        self.decisions: list[Decision] = []
+        self.drafts: Drafts = {}
         self._closed: set[Site] = set()
+        self._drafted: Counter[Module] = Counter()
+        self._step: Step = ()
 
     def load(self, paths: Sequence[Path]) -> None:
         for path in self._progress.over("Parsing", paths):
@@ -80,18 +89,41 @@ class Analysis:
             self._closed = sources.closed
             self.failures += sources.failures
 
-    def open_results(self, functions: Iterable[Function]) -> Iterator[Function]:
-        """The bare ones that may be annotated. The others get the reason why not."""
-        for function in functions:
-            if not function.node.returns and Site.in_signature(function.ref) not in self._closed:
-                if reason := self.guards.by_comment(function) or self.guards.against_result(
-                    function
-                ):
-                    self.plans[function.module].skip(function, reason)
-                else:
-                    yield function
+    def objection(self, function: Function) -> Reason | None:
+        """To any annotation of its result."""
+        return self.guards.by_comment(function) or self.guards.against_result(function)
 
-    def open_parameters(self, functions: Iterable[Function]) -> Iterator[OpenParameter]:
+    def solve(
+        self,
+        functions: Sequence[Function],
+        kept: Set[Function] = frozenset(),
+        given: Iterable[Decision] = (),
+    ) -> None:
+        """Decide their sites. `kept` and `given` are as for the worklist."""
+        results = [f for f in functions if f in kept or self._is_open(f)]
+        arguments = list(self._open_parameters(functions))
+        with contextlib.ExitStack() as stack:
+            oracle = None
+            if self._job.settings.engine == "pyrefly":
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-")))
+                changed = (*self._job.unsaved, *(m.path for m, p in self.plans.items() if p.edits))
+                oracle = PyreflyOracle(
+                    self.facts, folder.resolve(), self._threads, self._draft, changed
+                )
+            recorder = partial(record, self.plans, self.guards)
+            worklist = Worklist(self.facts, oracle, recorder, self._note_drafts, self._progress)
+            worklist.solve(results, arguments, kept, given)
+        self.decisions = worklist.decisions
+
+    def _is_open(self, function: Function) -> bool:
+        if function.node.returns or Site.in_signature(function.ref) in self._closed:
+            return False
+        if reason := self.objection(function):
+            self.plans[function.module].skip(function, reason)
+            self.barred.add(function)
+        return not reason
+
+    def _open_parameters(self, functions: Iterable[Function]) -> Iterator[OpenParameter]:
         for function in functions if self._job.settings.params else ():
             bare = [
                 each
@@ -108,43 +140,35 @@ class Analysis:
                 else:
                     yield function, arg
 
-    def splices(self, path: Path) -> Sequence[Splice]:
-        """For the edits so far, with no line wrapped."""
-        module = self._index.load_file(path)
-        plan = self.plans.get(module) if isinstance(module, Module) else None
-        return plan.file_edits().splices(wraps=False) if plan else ()
+    def _note_drafts(self, step: Step) -> None:
+        self._step = step
+        for module, plan in self.plans.items() if self._job.settings.engine == "pyrefly" else ():
+            if len(plan.edits) > self._drafted[module]:
+                self._drafted[module] = len(plan.edits)
+                splices = plan.file_edits().splices(wraps=False)
+                self.drafts.setdefault(module.ref.file, []).append((step, splices))
 
-    def worklist(
-        self, stack: contextlib.ExitStack, edits: Callable[[Path], Sequence[Splice]]
-    ) -> Worklist:
-        oracle = None
-        if self._job.settings.engine == "pyrefly":
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-")))
-            changed = (
-                *self._job.unsaved,
-                *(m.path for m, plan in self.plans.items() if plan.edits),
-            )
-            oracle = PyreflyOracle(self.facts, folder.resolve(), self._threads, edits, changed)
-        return Worklist(
-            self.facts, oracle, partial(record, self.plans, self.guards), self._progress
-        )
+    def _draft(self, path: Path) -> Sequence[Splice]:
+        drafts = reversed(self.drafts.get(str(path), ()))
+        return next((splices for step, splices in drafts if step <= self._step), ())
 
-    def render(self) -> Iterator[FileResult | Failure]:
+    def render(self) -> ProjectResult:
         """Each file's new bytes, proven to differ only in annotations and what they need."""
-        plans = list(self.plans.values())
+        plans, result = list(self.plans.values()), ProjectResult([], [*self.failures])
         jobs = worthwhile_jobs(self._threads, sum(len(each.source.raw) for each in self.plans))
         with mapped(_render, plans, workers=jobs if jobs > 1 else 0) as rendered:
-            for plan, new in zip(
-                plans, self._progress.count("Rendering", rendered, len(plans)), strict=True
-            ):
+            counted = self._progress.count("Rendering", rendered, len(plans))
+            for plan, new in zip(plans, counted, strict=True):
                 if isinstance(new, Failure):
-                    yield new
+                    result.failures.append(new)
                     continue
-                module, outcomes = plan.module, plan.outcomes(self.facts.signatures.decided)
-                annotated = sum(each.node.returns is not None for each in module.functions)
-                yield FileResult(
-                    module.path, len(module.functions), annotated, outcomes, module.source.raw, new
+                functions, source = plan.module.functions, plan.module.source
+                annotated = sum(each.node.returns is not None for each in functions)
+                outcomes = plan.outcomes(self.facts.signatures.decided)
+                result.files.append(
+                    FileResult(source.path, len(functions), annotated, outcomes, source.raw, new)
                 )
+        return result
 
 
 def _render(plan: FilePlan) -> bytes | Failure:
@@ -156,8 +180,9 @@ def _render(plan: FilePlan) -> bytes | Failure:
         return too_deep(plan.module.path).failure
 
 
-def analyse(job: Job, hierarchy: Hierarchy, progress: Progress) -> ProjectResult:
+def analyse(job: Job, progress: Progress) -> tuple[Analysis, ProjectResult]:
     """From scratch."""
+    hierarchy = read_project(job)
     survey, settings = hierarchy.index.survey, job.settings
     with contextlib.ExitStack() as stack:
         trials = None
@@ -177,11 +202,7 @@ def analyse(job: Job, hierarchy: Hierarchy, progress: Progress) -> ProjectResult
             analysis.load(list(job.styles))
             survey.inheritance = next(found)
             analysis.copy()
-            functions = [each for module in analysis.plans for each in module.functions]
-            worklist = analysis.worklist(stack, analysis.splices)
-            worklist.solve(
-                [*analysis.open_results(functions)], [*analysis.open_parameters(functions)]
-            )
+            analysis.solve([each for module in analysis.plans for each in module.functions])
             analysis.guards.reached()
         if trials:
             from truestub.annotate.verify.search import withdraw_from
@@ -189,9 +210,5 @@ def analyse(job: Job, hierarchy: Hierarchy, progress: Progress) -> ProjectResult
             withdraw_from(
                 [*analysis.plans.values()], trials, own_evaluator(Facts.of(hierarchy)), progress
             )
-    rendered = [*analysis.render(), *analysis.failures]
-    return ProjectResult(
-        [each for each in rendered if isinstance(each, FileResult)],
-        [each for each in rendered if isinstance(each, Failure)],
-        [str(each) for each in trials.checkers] if trials else [],
-    )
+    checkers = [str(each) for each in trials.checkers] if trials else []
+    return analysis, analysis.render()._replace(verified_by=checkers)

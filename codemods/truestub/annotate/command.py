@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+
+from truestub.annotate.cache.entries import Entry
 from truestub.annotate.jobs import Job
 from truestub.annotate.outcomes import FileResult, ProjectResult, Results
+from truestub.project.cache import DAMAGE
 from truestub.project.errors import FatalError, InputError
 from truestub.project.output import unified_diff
 from truestub.project.progress import Progress
@@ -15,11 +19,23 @@ def work_out(job: Job, progress: Progress) -> ProjectResult:
     """What is to become of each file. None is touched."""
     if not job.styles:
         return ProjectResult([], [])
-    from truestub.annotate.analysis import analyse, read_project
-
     progress.show("Reading the project")
     try:
-        return analyse(job, read_project(job), progress)
+        # What a checker says rests on more than can be watched.
+        if job.settings.no_cache or job.settings.verify or job.unsaved:
+            from truestub.annotate.analysis import analyse
+
+            return analyse(job, progress)[1]
+        with contextlib.ExitStack() as stack:
+            entry = Entry(job, stack)
+            if entry.changed == set():
+                with contextlib.suppress(*DAMAGE):
+                    result = entry.result(with_texts=job.settings.diff or not job.settings.check)
+                    entry.refresh()
+                    return result
+            from truestub.annotate.cache.runs import update
+
+            return update(job, entry, progress)
     except OSError as error:
         message = f"cannot use the temporary folder: {error}. No file was changed."
         raise FatalError(f"{message} Free some space, or set TMPDIR.") from None

@@ -61,6 +61,9 @@ class FilePlan:
         self.withdrawn.append(edit)
         self.skip(edit.function, reason, edit.parameter)
 
+    def skips(self) -> dict[Place, Reason]:
+        return {place: each for place, each in self._outcomes.items() if isinstance(each, Reason)}
+
     def outcomes(self, annotated: Container[Site]) -> list[Outcome]:
         """By line. `annotated` are the sites that this run gives a type."""
         found = []

@@ -17,6 +17,7 @@ from truestub.cli.flags import parser
 from truestub.project.conventions import Conventions
 from truestub.project.errors import FatalError
 from truestub.project.progress import Progress
+from truestub.project.source import RECURSION_LIMIT
 
 EXIT_FINE, EXIT_WORK_FOUND, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 130
 
@@ -94,7 +95,7 @@ def _check(options: dict[str, Any], progress: Progress) -> int:
 def _prepare_process() -> None:
     # Syntax trees stay alive to the end, so the collector would only scan them again and again.
     gc.disable()
-    sys.setrecursionlimit(4000)
+    sys.setrecursionlimit(RECURSION_LIMIT)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

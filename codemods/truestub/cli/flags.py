@@ -62,8 +62,8 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         "annotate",
         help="add annotations to a source tree",
         description="Add annotations to Python files, in place. Never runs the code.",
-        epilog="Options other than --diff and --check are also keys under [tool.truestub]. "
-        "Exit codes: 0 fine, 1 --check found work, 2 some input failed.",
+        epilog="Options other than --diff, --check and --no-cache are also keys under "
+        "[tool.truestub]. Exit codes: 0 fine, 1 --check found work, 2 some input failed.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
@@ -103,6 +103,7 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         metavar="PATTERN",
         help="leave out paths; gitignore syntax; repeatable",
     )
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
     add("--engine", choices=ENGINES, help="where expression types come from (default: pyrefly)")
     add(
         "--python",

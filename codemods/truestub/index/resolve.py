@@ -109,6 +109,11 @@ class Index:
         for name in list(module.names.bindings)[count:]:
             self._symbols.pop((module, name), None)
 
+    def loaded(self) -> list[Module]:
+        """Other than typeshed's."""
+        modules = (each for each in self._modules.values() if isinstance(each, Module))
+        return [each for each in modules if each.origin is not Origin.STDLIB]
+
     def load_file(self, path: Path) -> Module | InputError:
         return self._modules.get(path) or self.load(self.layout.locate(path))
 

@@ -39,6 +39,9 @@ class Subclass(NamedTuple):
     has_several_bases: bool
 
 
+Inheritance = tuple[dict[bytes, list[Subclass]], dict[bytes, set[bytes]]]
+
+
 class Survey:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.texts: dict[Path, bytes] = {}
@@ -93,7 +96,7 @@ class Survey:
         return self._descendants[name]
 
     @cached_property
-    def inheritance(self) -> tuple[dict[bytes, list[Subclass]], dict[bytes, set[bytes]]]:
+    def inheritance(self) -> Inheritance:
         """The subclasses of each class name, and its aliases."""
         subclasses: dict[bytes, list[Subclass]] = defaultdict(list)
         for path, text in self.texts.items():
@@ -109,10 +112,22 @@ class Survey:
                         subclasses[original].append(subclass)
         aliases: dict[bytes, set[bytes]] = defaultdict(set)
         for text in self.texts.values():
-            for original, alias in _renamings(text):
-                if alias in subclasses:
-                    aliases[original].add(alias)
+            for original, alias in class_aliases(text, (subclasses, aliases)):
+                aliases[original].add(alias)
         return subclasses, aliases
+
+
+def outline(text: bytes) -> object:
+    """All that one file adds to the survey. While this stays the same, so do the answers."""
+    alone = Survey([])
+    alone.texts[Path()] = text
+    capitals = {each for each in alone.class_names if each.lstrip(b"_")[:1].isupper()}
+    return alone.inheritance[0], capitals, _STAR.findall(text)
+
+
+def class_aliases(text: bytes, inheritance: Inheritance) -> set[tuple[bytes, bytes]]:
+    """The other names that a file gives, of those that some class names as its base."""
+    return {pair for pair in _renamings(text) if pair[1] in inheritance[0]}
 
 
 def words(text: bytes) -> set[bytes]:

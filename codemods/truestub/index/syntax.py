@@ -92,6 +92,11 @@ def is_type_checking(test: ast.expr) -> bool:
     return (dotted(test) or "").endswith("TYPE_CHECKING")
 
 
+def first_line(node: ast.stmt | ast.expr) -> int:
+    """That of its first decorator, if it has one."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
 def position(node: ast.stmt | ast.expr | ast.arg) -> tuple[int, int]:
     return (node.lineno, node.col_offset)
 

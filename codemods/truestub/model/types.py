@@ -195,6 +195,16 @@ def walk(type_: Type) -> Iterator[Type]:
         yield from walk(part)
 
 
+def symbols_in(type_: Type) -> Iterator[Name]:
+    """The classes, aliases and type variables that it names."""
+    for part in walk(type_):
+        match part:
+            case Instance(name) | SelfType(name) | Literal(_, Instance(name)):
+                yield name
+            case Named(name) | TypeVariable(name):
+                yield name
+
+
 def first_unknown(type_: Type) -> Unknown | None:
     if isinstance(type_, Unknown | Special):  # The commonest cases, and this is called often.
         return type_ if isinstance(type_, Unknown) else None

@@ -14,9 +14,9 @@ from pathspec import GitIgnoreSpec
 
 from truestub.project.errors import Failure, FatalError
 
-_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
 _INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
-_NEVER_SOURCE = _INSTALL_FOLDERS | {
+NEVER_SOURCE = _INSTALL_FOLDERS | {
     *(".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".venv", ".ipynb_checkpoints"),
     *("__pycache__", "__pypackages__", "node_modules"),
 }
@@ -120,13 +120,13 @@ def _walk(
         failures.append(Failure(Path(folder), "unreadable", f"cannot list: {error.strerror}"))
         return
     names = {entry.name for entry in entries}
-    if names & _ENVIRONMENT_MARKERS and not is_top:
+    if names & ENVIRONMENT_MARKERS and not is_top:
         return
     if ".gitignore" in names:
         rules = [*rules, *_read_rules(Path(folder), ".gitignore")]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            if entry.name not in _NEVER_SOURCE and not _ignored(rules, entry.path, True):
+            if entry.name not in NEVER_SOURCE and not _ignored(rules, entry.path, True):
                 yield from _walk(entry.path, rules, failures)
         elif _is_python(entry.name) and not _ignored(rules, entry.path, False):
             yield Path(entry.path)

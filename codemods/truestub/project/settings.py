@@ -24,7 +24,8 @@ FORMATS = ("text", "json", "github")
 
 @dataclass(frozen=True)
 class Settings:
-    check: bool = False  # This and the next three are flags only.
+    check: bool = False  # This and the next four are flags only.
+    no_cache: bool = False
     diff: bool = False
     fix: bool = False
     write_baseline: str | None = None

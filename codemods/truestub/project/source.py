@@ -22,6 +22,7 @@ from typing import NamedTuple
 from truestub.project.errors import InputError, too_deep
 
 MAX_BYTES = 10_000_000
+RECURSION_LIMIT = 4000  # Enough for the deepest code that is accepted.
 
 _NEWLINE = re.compile(rb"\r\n|\n|\r")
 _WORD_BYTES = frozenset(byte for byte in range(256) if byte > 127 or chr(byte).isalnum()) | set(

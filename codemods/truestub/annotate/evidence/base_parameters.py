@@ -16,14 +16,13 @@ from truestub.model.evidence import Evidence
 from truestub.model.types import (
     ANY,
     ClassOf,
-    Instance,
-    Named,
     SelfType,
     Type,
     Unknown,
     alternatives,
     is_definite,
     is_instance_of,
+    symbols_in,
     walk,
 )
 
@@ -92,12 +91,7 @@ def _is_apart(hierarchy: Hierarchy, first: Type, second: Type) -> bool:
 
 
 def _is_internal(type_: Type) -> bool:
-    symbols = (
-        p.symbol if isinstance(p, Named) else p.cls
-        for p in walk(type_)
-        if isinstance(p, Named | Instance)
-    )
     return any(
         each.name.startswith("_") or each.module.startswith(("_typeshed", "typing_ext"))
-        for each in symbols
+        for each in symbols_in(type_)
     )

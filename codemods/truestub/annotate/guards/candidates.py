@@ -45,6 +45,10 @@ def aliases(text: bytes) -> dict[bytes, list[Alias]]:
     return found
 
 
+def calls_reader(text: bytes) -> bool:
+    return any(reader + b"(" in text for reader in _CALLS)
+
+
 @lru_cache(maxsize=1)
 def for_results(survey: Survey) -> Files:
     """The words that follow a well-known reader's name, and the files in which they do."""

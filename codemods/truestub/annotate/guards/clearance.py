@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from truestub.annotate.guards.comments import has_type_comment, opts_out
@@ -13,6 +13,7 @@ from truestub.annotate.guards.torchscript import Reached, is_compiled
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
+from truestub.model.names import Name
 from truestub.project.settings import Settings
 
 
@@ -23,7 +24,8 @@ class Guards:
         self, hierarchy: Hierarchy, styles: Mapping[Path, Settings], reached: Callable[[], Reached]
     ) -> None:
         self._index, self._styles, self.reached = hierarchy.index, styles, cache(reached)
-        self.introspection = cache(partial(Introspection, hierarchy))
+        self._hierarchy = hierarchy
+        self._introspections: dict[tuple[object, ...], Introspection] = {}
         self._future = FutureImport(self._index.survey, self.may_be_scripted)
         self.converted: set[Function] = set()  # Their type comments are to become annotations.
 
@@ -47,13 +49,22 @@ class Guards:
         return objection
 
     def allow_future_import(self, module: Module) -> bool:
-        return self._future.is_safe(module, self.introspection(self._styles[module.path], False))
+        return self._future.is_safe(module, self._introspection(self._styles[module.path], False))
+
+    def consulted(self) -> list[Name]:
+        return [each.ref for found in self._introspections.values() for each in found.consulted()]
+
+    def _introspection(self, settings: Settings, of_parameters: bool) -> Introspection:
+        key = (settings.runtime_decorators, settings.safe_decorators, of_parameters)
+        if key not in self._introspections:
+            self._introspections[key] = Introspection(self._hierarchy, settings, of_parameters)
+        return self._introspections[key]
 
     def _objection(self, function: Function, of_parameters: bool) -> Reason | None:
         settings = self._styles[function.module.path]
         try:
             if is_compiled(self._index, function):
                 return Reason("torchscript", "TorchScript compiles its annotations")
-            return self.introspection(settings, of_parameters).objects(function)
+            return self._introspection(settings, of_parameters).objects(function)
         except RecursionError:
             return Reason("too-complex", "the code around it nests too deeply to follow")

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from truestub.emit.header import find_header
 from truestub.index.scopes import Function, Module
+from truestub.index.syntax import first_line
 from truestub.model.codes import Reason
 
 _RULES = rb"noqa:[\w\s,]*\bANN(?:%s\d{0,2})?\b"  # ANN2xx is for results, ANN0xx for parameters.
@@ -16,18 +17,18 @@ TYPE_COMMENT = re.compile(rb"#\s*type:(?!\s*ignore)")
 
 
 @lru_cache(maxsize=4)
-def _file_opts_out(module: Module, rules: bytes) -> bool:
+def file_opts_out(module: Module, for_parameters: bool = False) -> bool:
+    rules = _RULES % (b"0" if for_parameters else b"2")
     return bool(re.search(_FILE_OPT_OUT % rules, module.source.data))
 
 
 def opts_out(function: Function, for_parameters: bool = False) -> Reason | None:
     source, node = function.module.source, function.node
     rules = _RULES % (b"0" if for_parameters else b"2")
-    if _file_opts_out(function.module, rules):
+    if file_opts_out(function.module, for_parameters):
         return Reason("opted-out", "the file turns off the rule for such missing annotations")
-    first = min(each.lineno for each in (node, *node.decorator_list))
     end = source.line_start(source.line_at(find_header(source, node).colon) + 1)
-    if re.compile(_OPT_OUT % rules).search(source.data, source.line_start(first), end):
+    if re.compile(_OPT_OUT % rules).search(source.data, source.line_start(first_line(node)), end):
         return Reason("opted-out", "a comment on its signature opts out")
     return None
 

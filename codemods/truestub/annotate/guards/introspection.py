@@ -56,6 +56,10 @@ _MAX_HOPS = 4
 _READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
 
 
+def mentions_annotations(text: bytes) -> bool:
+    return bool(_READS.search(text))
+
+
 class Introspection:
     def __init__(
         self, hierarchy: Hierarchy, settings: Settings, of_parameters: bool = False
@@ -69,6 +73,10 @@ class Introspection:
         self._hooks: dict[Class, Class | Function | None] = {}
         self._reads: dict[tuple[Class | Function, int], bool] = {}
         self._class_readers = cache(self._readers_of_class)
+
+    def consulted(self) -> list[Class | Function]:
+        """The definitions whose bodies have been searched for a reader."""
+        return [definition for definition, _ in self._reads]
 
     def objects(self, function: Function) -> Reason | None:
         for node in function.node.decorator_list:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import lru_cache
 
 from truestub.annotate.infer.joins import Joins, definite
 from truestub.annotate.infer.signatures import Signatures
@@ -45,6 +46,13 @@ _BY_INTERFACE = {
     *("types.AsyncGeneratorType", "types.CoroutineType", "types.GeneratorType"),
 }
 _NOT_INTERFACES = {"builtins.object", "abc.ABC"}
+
+
+@lru_cache(maxsize=4)
+def generator_habit(text: bytes) -> list[str]:
+    """The kinds of generator that a file spells in full, and never as an iterator."""
+    kinds = (each for each in ("", "Async") if f"{each}Generator[".encode() in text)
+    return [f"{each}Generator" for each in kinds if f"{each}Iterator[".encode() not in text]
 
 
 class Finisher:
@@ -91,8 +99,7 @@ class Finisher:
         if not isinstance(type_, Instance) or any(arg is not NONE for arg in type_.args[1:]):
             return type_
         long, short = type_.cls.name, type_.cls.name.replace("Generator", "Iterator")
-        text = module.source.data
-        if f"{long}[".encode() in text and f"{short}[".encode() not in text:
+        if long in generator_habit(module.source.data):
             return type_
         return self._annotations.instance(f"typing.{short}", *type_.args[:1])
 

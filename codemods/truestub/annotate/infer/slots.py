@@ -17,7 +17,7 @@ from truestub.model.sites import Site, SiteKind
 from truestub.project.source import Source
 
 _MAKERS = {"list", "set", "dict", "deque", "defaultdict", "OrderedDict", "Counter"}
-_SETS_ANY = re.compile(rb"setattr_*\(self, *\w|(?:self\.__dict__|vars\(self\))\.update\(")
+SETS_ANY = re.compile(rb"setattr_*\(self, *\w|(?:self\.__dict__|vars\(self\))\.update\(")
 # What can follow the target of an assignment, a loop or a `with`.
 _TARGET_END = re.compile(rb"[ \t]*(?:[-+*/%&|^@<>]{0,2}=(?!=)|[,:)\]\\]|in\b)")
 
@@ -184,4 +184,4 @@ def _starts_statement(source: Source, end: int) -> bool:
 def _sets_any_attribute(cls: Class) -> bool:
     # `__setstate__` only restores what was there.
     methods = (each for each in cls.children if each.name not in ("__setstate__", "__setattr__"))
-    return any(_SETS_ANY.search(cls.module.source.segment(each.node)) for each in methods)
+    return any(SETS_ANY.search(cls.module.source.segment(each.node)) for each in methods)

@@ -25,7 +25,7 @@ Question = tuple[Function, ast.expr]
 class Staleness:
     def __init__(self, index: Index) -> None:
         self._index = index
-        self.inputs = cache(_inputs)
+        self.inputs = cache(input_words)
         self._stores = cache(self._stores_in)
         self._class_words = cache(self._class_words_in)
 
@@ -82,7 +82,7 @@ class Staleness:
         return [(words(targets) - {b"self", b"cls"}, words(value)) for targets, value in found]
 
 
-def _inputs(function: Function, node: ast.expr) -> set[bytes]:
+def input_words(function: Function, node: ast.expr) -> set[bytes]:
     """The words of an expression, and of all that is assigned to its local variables."""
     source = function.module.source
     scopes = [each for each in enclosing(function) if isinstance(each, Function)]

@@ -28,6 +28,7 @@ from truestub.annotate.solver.results import Results
 from truestub.annotate.usage.arrivals import Arrivals
 from truestub.index.scopes import Function
 from truestub.model.evidence import Bound, Evidence
+from truestub.model.names import Name
 from truestub.model.sites import Site
 from truestub.model.types import Unknown, first_unknown
 from truestub.project.progress import Progress
@@ -53,19 +54,20 @@ class Worklist:
         facts: Facts,
         oracle: PyreflyOracle | None,
         record: Callable[[Function, Evidence], bool],
+        after_waves: Callable[[Step], None],
         progress: Progress,
     ) -> None:
         self._facts, self._oracle, self._record, self._progress = facts, oracle, record, progress
+        self._after_waves = after_waves
         self._rules = Results(facts.memo)
         self._evaluator = Evaluator(facts, self._rules.weigh, oracle)
         self._arguments = Table[OpenParameter, Evidence](facts.memo, decides_sites=True)
         self._results: dict[Function, int] = {}  # The open ones, each with its place in the order.
         self._parameters: dict[OpenParameter, int] = {}
         self._given: deque[Decision] = deque()
+        self._kept: dict[Name, Function] = {}
         self._has_learnt = False
         self.decisions: list[Decision] = []
-        self.after_waves: Callable[[Step], None] = lambda _: None
-        self.on_given: Callable[[Decision], None] = lambda _: None
 
     @cached_property
     def _for_parameters(self) -> tuple[Evaluator, Arrivals]:
@@ -77,9 +79,14 @@ class Worklist:
         self,
         results: Sequence[Function],
         arguments: Sequence[OpenParameter] = (),
+        kept: Iterable[Function] = (),
         given: Iterable[Decision] = (),
     ) -> None:
-        """`given` are an earlier run's decisions for other sites. Each takes effect at its step."""
+        """`given` are an earlier run's decisions, each of which takes effect at its step.
+
+        The `kept` ones among `results` are not weighed: what is given for them is recorded.
+        """
+        self._kept = {each.ref: each for each in kept}
         self._results = {each: number for number, each in enumerate(results)}
         self._parameters = {each: number for number, each in enumerate(arguments)}
         self._given = deque(sorted(given, key=lambda each: each.step))
@@ -101,7 +108,7 @@ class Worklist:
     def _rounds(self, outer: Step) -> None:
         for number in itertools.count():
             self._waves((*outer, number))
-            self.after_waves((*outer, number))
+            self._after_waves((*outer, number))
             is_open = bool(self._results or self._parameters)
             if self._oracle and is_open and self._oracle.has_questions():
                 self._progress.show("Asking pyrefly")
@@ -135,18 +142,19 @@ class Worklist:
         """Whether anything has changed that another site may have read."""
         table = self._evaluator.results
         stale, table.stale = table.stale, []
-        due = sorted(
-            {each for each in stale if each in self._results}, key=self._results.__getitem__
-        )
-        found = [self._result(each) for each in self._progress.over("Results", due)]
+        due = [each for each in set(stale) if each in self._results and each.ref not in self._kept]
+        due.sort(key=self._results.__getitem__)
+        found = {each: self._result(each) for each in self._progress.over("Results", due)}
         has_changed = self._oracle is not None and self._oracle.vet(self._evaluator)
         while self._given and self._given[0].step == step:
-            decision = self._given.popleft()
-            self.on_given(decision)
-            if decision.is_written:
-                self._publish(decision.evidence)
+            _, evidence, is_written = self._given.popleft()
+            if evidence.site.owner in self._kept:
+                found[self._kept[evidence.site.owner]] = evidence
+            elif is_written:
+                self._publish(evidence)
                 has_changed = True
-        for function, evidence in zip(due, found, strict=True):
+        for function in sorted(found.keys() & self._results.keys(), key=self._results.__getitem__):
+            evidence = found[function]
             if is_written := self._record(function, evidence):
                 del self._results[function]
                 self._publish(evidence)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from truestub.index.scopes import Module, Scope
 from truestub.index.survey import Survey, words
-from truestub.index.syntax import Comprehension, FunctionNode, dotted
+from truestub.index.syntax import Comprehension, FunctionNode, dotted, first_line
 from truestub.project.source import last_line
 
 # These call their first argument later, with the rest.
@@ -129,7 +129,7 @@ def _nodes(roots: list[ast.stmt], lines: list[int]) -> Iterator[tuple[ast.AST, t
     while stack:
         node, around = stack.pop()
         if isinstance(node, ast.stmt | ast.expr):
-            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            first = first_line(node)
             if bisect_left(lines, first) == bisect_right(lines, node.end_lineno or first):
                 continue
         yield node, around
