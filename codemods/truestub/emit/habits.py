@@ -17,7 +17,15 @@ class Habits:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._data = module.source.data
+        self._copied: list[ast.expr] = []
         self._subscripts = cache(self._has_subscript)
+
+    def adopt(self, annotation: ast.expr) -> None:
+        """Count an annotation that is copied from a comment or a stub as the authors' own."""
+        self._copied.append(annotation)
+        self._subscripts.cache_clear()
+        for name in ("avoids_pipe", "_generics", "_annotation_parts"):
+            vars(self).pop(name, None)
 
     @cached_property
     def quote(self) -> str:
@@ -40,7 +48,7 @@ class Habits:
 
     def _has_subscript(self, name: str) -> bool:
         # The bytes come first, because to list the annotations is to visit every scope.
-        return f"{name}[".encode() in self._data and name in self._generics
+        return (bool(self._copied) or f"{name}[".encode() in self._data) and name in self._generics
 
     @cached_property
     def _generics(self) -> set[str]:
@@ -57,7 +65,7 @@ class Habits:
             for each in group
         ]
         written += (function.node.returns for function in module.functions)
-        return [part for each in written if each for part in _parts(each)]
+        return [part for each in (*written, *self._copied) if each for part in _parts(each)]
 
 
 def _parts(annotation: ast.AST) -> Iterator[ast.AST]:

@@ -18,6 +18,7 @@ DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     RuntimeError,
+    AttributeError,
     LookupError,
     ValueError,
     TypeError,

@@ -84,6 +84,7 @@ class CopiedSources:
         node = ast.parse(spelling.text, mode="eval").body
         type_ = self._evaluator.annotations.read(edit.function, node, in_header=True)
         self._evaluator.signatures.decide(site, type_, node)
+        self._plans[module].speller.habits.adopt(node)
         self._plans[module].add(
             edit, Evidence(site, type_, Bound.EXACTLY, *_REASONS[source], source)
         )

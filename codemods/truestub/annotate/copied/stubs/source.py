@@ -115,7 +115,8 @@ class StubSource:
         self, function: Function, stub: Function, decided: Mapping[str | None, object]
     ) -> dict[str | None, Reason]:
         """The new annotations whose type variable has lost the other places that it ties."""
-        new = {name for name, each in decided.items() if isinstance(each, Spelling)}
+        spelled = {name: each for name, each in decided.items() if isinstance(each, Spelling)}
+        new = {key: {n.partition(".")[0] for n in each.names} for key, each in spelled.items()}
         own = [
             (n, word) for n, node in self._signature(function).items() for word in names_in(node)
         ]
@@ -129,7 +130,7 @@ class StubSource:
         for variable in dict.fromkeys(v for _, v in mentions if v not in of_class):
             before = [name for name, each in mentions if each == variable]
             after = [name for name, word in own if word == variable.name]
-            after += (name for name in before if name in new)
+            after += (name for name in before if variable.name in new.get(name, ()))
             is_lone = len(after) == 1 < len(before) or (any(before) and not any(after))
             if is_lone and after and after[0] in new:
                 message = f"`{variable.name}` would stand alone, as its other uses are not copied"
