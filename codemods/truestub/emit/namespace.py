@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from truestub.emit.imports import Need
 from truestub.index.paths import is_same
@@ -21,17 +21,30 @@ class Imports:
     """The names that one scope first binds by an import, in their order."""
 
     def __init__(self, scope: Scope) -> None:
-        groups = scope.names.bindings.items()
-        self.sources = {name: each[0].imported for name, each in groups if each[0].imported}
-        self.positions = {name: position for position, name in enumerate(self.sources)}
+        self._scope = scope
+        self._seen = 0
+        self.sources: dict[str, Imported] = {}
+        self.positions: dict[str, int] = {}
         self.by_name: defaultdict[str | None, list[str]] = defaultdict(list)
         self.by_path: defaultdict[str, list[str]] = defaultdict(list)
-        for bound, imported in self.sources.items():
-            self.by_name[imported.name].append(bound)
-            self.by_path[_path(imported, scope.module)].append(bound)
-        self.absolute = {each.module for each in self.sources.values() if not each.level}
-        self.packages = {each.partition(".")[0] for each in self.absolute}
-        self.deepest = max((each.level for each in self.sources.values()), default=0)
+        self.absolute: set[str] = set()  # The modules that are named in full.
+        self.packages: set[str] = set()  # The first parts of those.
+        self.deepest = 0  # The most dots in a relative import.
+
+    def update(self) -> None:
+        """A module gains names as the index is told of the imports that edits will add."""
+        bindings = self._scope.names.bindings
+        new = list(islice(reversed(bindings), len(bindings) - self._seen))
+        self._seen = len(bindings)
+        for bound in reversed(new):
+            if imported := bindings[bound][0].imported:
+                self.sources[bound], self.positions[bound] = imported, len(self.sources)
+                self.by_name[imported.name].append(bound)
+                self.by_path[_path(imported, self._scope.module)].append(bound)
+                self.deepest = max(self.deepest, imported.level)
+                if not imported.level:
+                    self.absolute.add(imported.module)
+                    self.packages.add(imported.module.partition(".")[0])
 
 
 class Namespace(ABC):
@@ -40,7 +53,7 @@ class Namespace(ABC):
     def __init__(self, index: Index, module: Module) -> None:
         self._index = index
         self._module = module
-        self._imports = cache(Imports)
+        self._tables = cache(Imports)
         self._claimed: dict[str, str] = {}  # The module that each name comes from, if any.
 
     def find(self, symbol: Symbol, name: str, scope: Scope) -> str | None:
@@ -77,6 +90,11 @@ class Namespace(ABC):
     @abstractmethod
     def _would_clash(self, need: Need) -> bool:
         """Whether an import of a name that nothing binds would still change some meaning."""
+
+    def _imports(self, scope: Scope) -> Imports:
+        imports = self._tables(scope)
+        imports.update()
+        return imports
 
     def _imports_of(self, name: str, scope: Scope) -> Iterator[tuple[str, Imported]]:
         """Each `from module import name` in sight, with the name that it binds."""

@@ -11,6 +11,7 @@ from itertools import groupby
 from truestub.emit.header import Item, ParameterList, find_header, find_parameters
 from truestub.emit.layout import Layout, margin_of
 from truestub.emit.pragmas import is_pragma, split_pragma
+from truestub.emit.splitting import parameter_lines, result_lines
 from truestub.index.scopes import Function
 from truestub.index.syntax import parameters
 from truestub.project.source import Splice
@@ -88,10 +89,8 @@ class HeaderEdit:
             is_single = has_comma and sum(each.arg is not None for each in items) == 1
             if is_single or (is_whole and layout.fits(old)):
                 *others, last = self._texts(items)
-                lines = [
-                    each for text in others for each in _parameter(text, "", layout.at(margin))
-                ]
-                lines += _parameter(last, comment, layout.at(margin))
+                own = layout.at(margin)
+                lines = [*_one_by_one(others, own), *parameter_lines(last, comment, own)]
                 yield Splice(start, end, source.newline(line).join(margin + e for e in lines))
 
     def _last_line(self, top: Layout) -> Splice | None:
@@ -112,7 +111,7 @@ class HeaderEdit:
         if line == node.lineno:
             lines, first = self._whole(pragma, comment, layout), header.start
         elif code.endswith("):") and not pragma and not node.returns:
-            lines = _result(")", self._result, comment, layout)
+            lines = result_lines(")", self._result, comment, layout)
             if code.strip() != "):":  # Laid out by hand: the bracket gets a line of its own.
                 lines.insert(0, "")
             lines[0] = self._text(first, first) + lines[0]
@@ -128,7 +127,7 @@ class HeaderEdit:
         if found.result:
             result = data[found.result : self._header.colon].decode().strip()
         if not texts:
-            first, *others = _result(f"{head}()", result, comment, layout)
+            first, *others = result_lines(f"{head}()", result, comment, layout)
             return [first + pragma, *others]
         is_plain = all(each.lstrip("*/ ").isidentifier() or each in "*/" for each in texts)
         if (placed := split_pragma(pragma, has_plain_parameters=is_plain)) is None:
@@ -139,24 +138,9 @@ class HeaderEdit:
         if on_parameters:  # It covers one line, so they must share it.
             middle = layout.indented([", ".join(texts) + "," * (len(texts) == 1) + on_parameters])
         elif not all(map(layout.fits, middle)):
-            middle = layout.indented(x for t in texts for x in _parameter(t, "", layout.deeper))
-        return [opening + on_def, *middle, *_result(closing, result, comment, layout)]
+            middle = layout.indented(_one_by_one(texts, layout.deeper))
+        return [opening + on_def, *middle, *result_lines(closing, result, comment, layout)]
 
 
-def _parameter(text: str, comment: str, layout: Layout) -> list[str]:
-    if layout.fits(line := f"{text},{comment}"):
-        return [line]
-    from truestub.emit.splitting import (
-        split_parameter,
-    )  # Few runs need libcst, and it loads slowly.
-
-    return split_parameter(text, comment, layout)
-
-
-def _result(head: str, annotation: str, comment: str, layout: Layout) -> list[str]:
-    line = f"{head} -> {annotation}:{comment}" if annotation else f"{head}:{comment}"
-    if not annotation or layout.fits(line):
-        return [line]
-    from truestub.emit.splitting import split_result
-
-    return split_result(head, annotation, comment, layout)
+def _one_by_one(texts: Sequence[str], layout: Layout) -> list[str]:
+    return [line for each in texts for line in parameter_lines(each, "", layout)]
