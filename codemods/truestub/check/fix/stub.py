@@ -48,15 +48,18 @@ def corrected(
             continue
         try:
             new = _with_imports(stub, _parsed(stub, raw), names.needs, layout)
-            problem = _loss(stub, new)
         except InputError as error:
-            problem = f"does not parse ({error.failure.message})"
-        if problem:
-            message = f"the corrected stub {problem}, so it was not written; please report this bug"
-            raise InputError(stub.path, "unproven-rewrite", message)
+            raise _unproven(stub, f"does not parse ({error.failure.message})") from None
+        if problem := _loss(stub, new):
+            raise _unproven(stub, problem)
         if new.source.raw != stub.source.raw:
             return new.source.raw
     return stub.source.raw
+
+
+def _unproven(stub: Module, problem: str) -> InputError:
+    message = f"the corrected stub {problem}, so it was not written; please report this bug"
+    return InputError(stub.path, "unproven-rewrite", message)
 
 
 def _parsed(stub: Module, raw: bytes) -> Module:
