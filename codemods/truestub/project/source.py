@@ -24,6 +24,8 @@ from truestub.project.errors import InputError, too_deep
 MAX_BYTES = 10_000_000
 RECURSION_LIMIT = 4000  # Enough for the deepest code that is accepted.
 
+_SEARCHES_WORTH_AN_INDEX = 200
+_WORD = re.compile(rb"[\w\x80-\xff]+")
 _NEWLINE = re.compile(rb"\r\n|\n|\r")
 _WORD_BYTES = frozenset(byte for byte in range(256) if byte > 127 or chr(byte).isalnum()) | set(
     b"_"
@@ -51,6 +53,7 @@ class Source:
     def __init__(self, path: Path, raw: bytes) -> None:
         self.path = path
         self.raw = raw
+        self._searches = 0
         try:
             # detect_encoding splits on \n alone, and a file may end its lines with \r.
             head = b"\n".join(_NEWLINE.split(raw, maxsplit=2)[:2])
@@ -137,7 +140,19 @@ class Source:
 
     def occurrences(self, word: str, before: bytes = b"") -> Iterator[int]:
         """The offset just past each whole `word` that directly follows `before`."""
-        return occurrences(self.data, word.encode(), before)
+        data, needle = self.data, word.encode()
+        self._searches += 1
+        if self._searches < _SEARCHES_WORTH_AN_INDEX or not word.isidentifier():
+            return occurrences(data, needle, before)
+        ends = self._word_ends.get(needle, ())
+        return (end for end in ends if data.endswith(before, 0, end - len(needle)))
+
+    @cached_property
+    def _word_ends(self) -> dict[bytes, list[int]]:
+        found: dict[bytes, list[int]] = {}
+        for each in _WORD.finditer(self.data):
+            found.setdefault(each[0], []).append(each.end())
+        return found
 
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """`data` with the splices applied. Insertions at one place keep their order."""

@@ -60,7 +60,7 @@ class Entry:
         installed = []
         for folder in (*job.environment.site_packages, *own):
             with contextlib.suppress(OSError):
-                installed += sorted(each for each in os.listdir(folder) if each.endswith("-info"))
+                installed += sorted(each for each in os.listdir(folder) if _may_be_package(each))
         styles = [(str(path), essence(style)) for path, style in job.styles.items()]
         return _digest(sys.version, job.environment, installed, styles, job.project.neighbours)
 
@@ -123,6 +123,12 @@ class Entry:
     def _store(self, blocks: Mapping[str, bytes], imported: list[str], snapshot: Snapshot) -> None:
         inputs = json.dumps([self._context, imported, snapshot]).encode()
         store_entry(self._key, {**blocks, "inputs": inputs})
+
+
+def _may_be_package(name: str) -> bool:
+    return name.endswith(("-info", "-stubs", ".py", ".pyi")) or (
+        name.isidentifier() and name != "__pycache__"
+    )
 
 
 def _essence(settings: Settings) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 
@@ -17,7 +18,7 @@ from truestub.index.resolve import Index
 from truestub.project.cache import DAMAGE
 from truestub.project.progress import Progress
 
-_IMPORT = re.compile(rb"(?:from|import) +(\w+)(?=[.,\r\n;]| +(?:import|as|#))")
+_IMPORTS = (re.compile(rb"from +(\w+)[\w.]* +import"), re.compile(rb"\n[ \t]*import +(\w+)"))
 
 
 def update(job: Job, entry: Entry, progress: Progress) -> ProjectResult:
@@ -39,11 +40,23 @@ def update(job: Job, entry: Entry, progress: Progress) -> ProjectResult:
 
 def _imported(job: Job, index: Index) -> Iterator[str]:
     """Where outside the project the imports of the modules that were read may lead."""
-    root, names = job.project.root, set[str]()
-    for module in index.loaded():
-        names.add(module.name.partition(".")[0])
-        names.update(each.decode() for each in set(_IMPORT.findall(module.source.data)))
-    for folder in {*job.environment.site_packages, *index.layout.search_path}:
-        if not folder.is_relative_to(root) or folder in job.environment.site_packages:
-            places = (folder / f"{n}{end}" for n in names for end in ("", "-stubs", ".py", ".pyi"))
+    root, sites, modules = job.project.root, job.environment.site_packages, index.loaded()
+    found = {
+        name
+        for each in modules
+        for pattern in _IMPORTS
+        for name in pattern.findall(each.source.data)
+    }
+    names = {name.decode() for name in found} | {each.name.partition(".")[0] for each in modules}
+    entries = {name + end for name in names for end in ("", "-stubs", ".py", ".pyi")}
+    # The project's own package hides an installed copy.
+    own = {
+        e.name for e in modules if e.is_package and e.path.suffix and e.path.is_relative_to(root)
+    }
+    own -= {e.name.partition(".")[0] for e in modules if not e.path.is_relative_to(root)}
+    for folder in {*sites, *index.layout.search_path}:
+        if folder in sites or not folder.is_relative_to(root):
+            # The names in a folder of packages are watched as a whole.
+            present = entries.intersection(os.listdir(folder)) if folder in sites else entries
+            places = (folder / each for each in present - own)
             yield from (str(each) for each in places if each != root)

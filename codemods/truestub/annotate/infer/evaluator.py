@@ -13,7 +13,8 @@ from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.operators import binary, unary
 from truestub.annotate.infer.oracle import PENDING, Oracle
 from truestub.annotate.infer.variables import Variables
-from truestub.index.scopes import Binding, Function, Kind, Scope
+from truestub.index.resolve import definitions
+from truestub.index.scopes import Binding, Class, Function, Kind, Scope
 from truestub.index.syntax import Comprehension, position
 from truestub.model.evidence import Evidence
 from truestub.model.types import (
@@ -145,12 +146,30 @@ class Evaluator(Expressions):
         chain = [node]  # In a loop, because generated code chains thousands of operators.
         while isinstance(chain[-1].left, ast.BinOp):
             chain.append(chain[-1].left)
-        result: Type | None = self.own(scope, chain[-1].left)
+        result: Type | None = self._operand(scope, chain[-1].left)
         for step in reversed(chain):
             if result is None or isinstance(result, Unknown):
                 return None
-            result = binary(self.annotations, result, step.op, self.own(scope, step.right))
+            result = binary(self.annotations, result, step.op, self._operand(scope, step.right))
         return result
+
+    def _operand(self, scope: Scope, node: ast.expr) -> Type:
+        """In `super().size() + 1`, the base's annotation would wait for this very override."""
+        match node, scope:
+            case ast.Call(ast.Attribute(ast.Call(ast.Name("super")), name) as head), Function(
+                owner=Class() as owner
+            ) if name == scope.name:
+                callee = self.calls.callee(scope, head)
+                if callee and self._runs_own_body(callee.function, owner):
+                    return self.bodies.returned(callee.function)
+        return self.own(scope, node)
+
+    def _runs_own_body(self, base: Function, caller: Class) -> bool:
+        """Whether it is bare, and no other class can come between it and a caller's `super()`."""
+        is_plain = not (base.node.decorator_list or base.is_async or base.module.is_stub)
+        if not is_plain or self.signatures.result(base) or len(definitions(base)) > 1:
+            return False
+        return not any(e.has_several_bases for e in self.index.survey.descendants(caller.name))
 
     def _display(self, scope: Scope, node: ast.expr) -> Type | None:
         instance = self.annotations.instance

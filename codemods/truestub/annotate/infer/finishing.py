@@ -79,6 +79,8 @@ class Finisher:
 
     def _finish(self, type_: Type, function: Function) -> Type:
         """The type for a function's header, or `Unknown` if it holds something unspeakable."""
+        if unknown := next((each for each in members(type_) if isinstance(each, Unknown)), None):
+            return unknown
         type_ = self._fold(self._nameable(type_, function), function.module)
         type_ = self._fold(self._collapse_all(self._joins.widen(type_)), function.module)
         if unknown := first_unknown(type_):

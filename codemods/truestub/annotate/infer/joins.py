@@ -27,6 +27,7 @@ from truestub.model.types import (
     walk,
 )
 
+_MAX_COMPARED = 32  # Only a common base can make a longer union fit to be written.
 _MAX_PARTS = 200  # A type can double in size with each function that it passes through.
 
 
@@ -71,7 +72,10 @@ class Joins:
         if not isinstance(type_, Union):
             return type_
         kept: list[Type] = []
-        for member in type_.members:
+        for number, member in enumerate(type_.members):
+            if len(kept) > _MAX_COMPARED:
+                kept += type_.members[number:]
+                break
             if any(self._covers(other, member) for other in kept):
                 continue
             kept = [other for other in kept if not self._covers(member, other)]

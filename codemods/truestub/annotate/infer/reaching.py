@@ -22,7 +22,7 @@ from truestub.project.source import occurrences
 
 # The origin that stands for every assignment, once there are too many to tell apart.
 ANYWHERE = ast.Pass(lineno=0, col_offset=0)
-_MOST_VALUES = 48
+MOST_VALUES = 48
 _STRAIGHT = (ast.Expr, ast.Assign, ast.AugAssign)
 _CLASS_TESTS = {"isinstance", "issubclass", "callable", "type"}
 
@@ -82,7 +82,7 @@ class _Tracer:
             if not state:
                 break
             state = self._statement(node, state)
-            if len(state) > _MOST_VALUES:
+            if len(state) > MOST_VALUES:
                 state = frozenset(reach._replace(origin=ANYWHERE) for reach in state)
         return state
 

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from truestub.annotate.infer.traits import TraitReader
 from truestub.index.hierarchy import Hierarchy
@@ -66,7 +66,8 @@ class Slots:
         self._traits = traits
         self._variables: dict[Variable, Slot] = {}
         self._attributes: dict[tuple[Class, str], Slot | None] = {}
-        self._stores: dict[tuple[Module, str], list[tuple[Class | None, Binding]]] = {}
+        self._stores: dict[tuple[Module, str], dict[Class | None, list[Binding]]] = {}
+        self._sets_any = cache(_sets_any_attribute)
         self._declaring: dict[Module, list[Scope]] = {}
 
     def variable(self, variable: Variable) -> Slot:
@@ -113,9 +114,9 @@ class Slots:
                 if ancestor not in mro:
                     writes += self._writes_in(ancestor, name)
         modules = dict.fromkeys((cls.module, *(write.scope.module for write in writes)))
-        writes += (w for m in modules for owner, w in self._stores_in(m, name) if owner is None)
+        writes += (write for each in modules for write in self._stores_in(each, name).get(None, ()))
         is_hidden = any(
-            self._hierarchy.header(each).has_unknown_base or _sets_any_attribute(each)
+            self._hierarchy.header(each).has_unknown_base or self._sets_any(each)
             for each in mro
             if each.module in modules
         )
@@ -131,26 +132,23 @@ class Slots:
         return any(self._sets_on_instances(each, member.name) for each in {cls, member.owner})
 
     def _sets_on_instances(self, cls: Class, name: str) -> bool:
-        return any(
-            owner is cls and write.kind is not Kind.DELETION
-            for owner, write in self._stores_in(cls.module, name)
-        )
+        stores = self._stores_in(cls.module, name).get(cls, ())
+        return any(write.kind is not Kind.DELETION for write in stores)
 
     def _writes_in(self, cls: Class, name: str) -> list[Binding]:
-        stores = [write for owner, write in self._stores_in(cls.module, name) if owner is cls]
-        return [*cls.names.bindings.get(name, ()), *stores]
+        return [*cls.names.bindings.get(name, ()), *self._stores_in(cls.module, name).get(cls, ())]
 
-    def _stores_in(self, module: Module, name: str) -> list[tuple[Class | None, Binding]]:
-        """Each `x.name = ...` in a module, with the class if `x` is a method's receiver."""
+    def _stores_in(self, module: Module, name: str) -> dict[Class | None, list[Binding]]:
+        """Each `x.name = ...` in a module, under the class if `x` is a method's receiver."""
         if (module, name) not in self._stores:
             ends = () if module.is_stub else module.source.occurrences(name, b".")
             scopes = module.scopes_at(e for e in ends if _TARGET_END.match(module.source.data, e))
-            self._stores[module, name] = [
-                (self._owner(scope, target.value), binding)
-                for scope in scopes
-                for target, binding in scope.names.attributes
-                if target.attr == name
-            ]
+            found: dict[Class | None, list[Binding]] = {}
+            for scope in scopes:
+                for target, binding in scope.names.attributes:
+                    if target.attr == name:
+                        found.setdefault(self._owner(scope, target.value), []).append(binding)
+            self._stores[module, name] = found
         return self._stores[module, name]
 
     def _owner(self, scope: Scope, receiver: ast.expr) -> Class | None:

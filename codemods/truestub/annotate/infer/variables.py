@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -13,7 +13,7 @@ from truestub.annotate.infer.containers import Containers
 from truestub.annotate.infer.judge import TypedJudge
 from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.operators import binary
-from truestub.annotate.infer.reaching import ANYWHERE, Reach, Trace, reaching
+from truestub.annotate.infer.reaching import ANYWHERE, MOST_VALUES, Reach, Trace, reaching
 from truestub.annotate.infer.slots import Slot
 from truestub.index.resolve import Variable, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
@@ -36,6 +36,7 @@ from truestub.model.types import (
     without,
 )
 
+_Update = tuple[ast.operator, ast.expr]
 _NO_TRACE = Trace({}, needed_types=True)
 
 
@@ -261,12 +262,14 @@ class Variables:
         elif not slot.is_complete:
             return unknown
         else:
-            plain = [write for write in slot.writes if write.kind is not Kind.AUGMENTED]
+            is_filled = self._is_filled(slot)
+            updates = {} if is_filled else _updates(slot)
+            plain = (w for w in slot.writes if w.kind is not Kind.AUGMENTED and w not in updates)
             type_ = union(self._written(slot, write) for write in plain)
-            if self._is_filled(slot):
+            if is_filled:
                 type_ = self._containers.filled(slot, type_)
             else:
-                type_ = self._augmented(slot, type_)
+                type_ = self._updated(slot, type_, updates)
             # What starts as None or empty, and is set nowhere in sight, is set out of sight.
             is_blank = type_ in (NONE, NOT_IMPLEMENTED) or NEVER in walk(type_)
             if is_blank and not isinstance(slot.home, Function):
@@ -277,15 +280,16 @@ class Variables:
                     return unknown
         return type_
 
-    def _augmented(self, slot: Slot, type_: Type) -> Type:
-        for write in slot.writes:
-            if isinstance(write.node, ast.AugAssign):
-                value = self._expressions.type_of(write.scope, write.node.value)
-                result = binary(self._annotations, type_, write.node.op, value)
-                if result is None:
-                    unknown = self._expressions.unknown(write.scope, write.node.target)
-                    return first_unknown(value) or unknown
+    def _updated(self, slot: Slot, type_: Type, updates: Mapping[Binding, _Update]) -> Type:
+        for write, (operator, operand) in updates.items():
+            value = self._expressions.type_of(write.scope, operand)
+            if result := binary(self._annotations, type_, operator, value):
                 type_ = self._expressions.joins.join((type_, result))
+            elif isinstance(write.node, ast.AugAssign):
+                unknown = self._expressions.unknown(write.scope, write.node.target)
+                return first_unknown(value) or unknown
+            else:
+                type_ = union((type_, self._written(slot, write)))
         return type_
 
     def _written(self, slot: Slot, write: Binding) -> Type:
@@ -332,6 +336,20 @@ class Variables:
         if declared is None or first_unknown(declared):
             return False
         return not self._hierarchy.fits(NONE, declared)
+
+
+def _updates(slot: Slot) -> dict[Binding, _Update]:
+    """Each `x += 1`, and each `x = x + 1` whose second `x` may have any of its values."""
+    is_traced = isinstance(slot.home, Function) and len(slot.writes) < MOST_VALUES
+    found: dict[Binding, _Update] = {}
+    for write in slot.writes:
+        match write.node:
+            case ast.AugAssign(_, operator, operand):
+                found[write] = operator, operand
+            case ast.Assign([target], ast.BinOp(left, operator, operand)) if not is_traced:
+                if dotted(left) and dotted(left) == dotted(target):
+                    found[write] = operator, operand
+    return found
 
 
 def _circular(slot: Slot) -> Type:

@@ -115,6 +115,9 @@ def _object_called(evaluator: Evaluator, scope: Scope, call: ast.Call) -> tuple[
     symbol = evaluator.calls.symbol(scope, call.func)
     if isinstance(symbol, Class | Function):
         return (symbol if isinstance(symbol, Class) else None), True
+    callee = evaluator.calls.callee(scope, call.func)
+    if callee and not evaluator.traits(callee.function).is_property:
+        return None, False  # Spares the inference of its result.
     value = evaluator.own(scope, call.func)
     cls = evaluator.hierarchy.class_of(value.instance if isinstance(value, ClassOf) else value)
     return cls, isinstance(value, ClassOf)

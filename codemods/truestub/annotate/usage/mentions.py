@@ -55,8 +55,9 @@ class Mentions:
         known = self._read[module]
         if word not in known:
             found = known[word] = Found()
-            source, ends = module.source, module.source.occurrences(word)
-            found.is_quoted = any(f"{q}{word}{q}".encode() in source.data for q in "'\"")
+            source, ends = module.source, [*module.source.occurrences(word)]
+            quoted = tuple(f"{quote}{word}{quote}".encode() for quote in "'\"")
+            found.is_quoted = any(source.data.endswith(quoted, 0, end + 1) for end in ends)
             lines = sorted({source.line_at(end - 1) for end in ends})
             scopes = dict.fromkeys(map(module.scope_at, lines))
             # A default stands in a function's header, but runs in the scope around it.

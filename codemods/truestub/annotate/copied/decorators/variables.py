@@ -26,6 +26,8 @@ class TypeVariables:
     ) -> None:
         self._signatures, self._index = signatures, index
         self._speller, self._module = speller, module
+        bindings = module.names.bindings.items()
+        self._made = [name for name, each in bindings if isinstance(each[0].value, ast.Call)]
         self._declared: dict[str, str] = {}
         self._makers: dict[str, Reference] = {}
 
@@ -66,7 +68,7 @@ class TypeVariables:
     def _existing(self, letter: str, decorator: Function) -> list[str]:
         """Plain ones that no class or function around the decorator has bound."""
         around = {name for each in _headers(self._signatures, decorator) for name in names_in(each)}
-        names = (n for n in self._module.names.bindings if self._is_plain(letter, n, decorator))
+        names = (n for n in self._made if self._is_plain(letter, n, decorator))
         found = [name for name in names if name not in around]
         # A `K` or a `Node` that stands for any result would mislead.
         return [name for name in found if letter == "P" or name.strip("_")[:1] in ("T", letter)]
