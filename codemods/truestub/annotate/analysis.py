@@ -50,7 +50,8 @@ def read_project(job: Job) -> Hierarchy:
     survey.texts.update(job.unsaved)
     oldest = min(each.target_version or OLDEST_TARGET for each in job.styles.values())
     layout = Layout(project.root, survey, job.environment)
-    return Hierarchy(Annotations(Index(layout, survey, Target(oldest), job.styles)))
+    skims = not job.settings.from_stubs  # An error anywhere in those stubs is to be reported.
+    return Hierarchy(Annotations(Index(layout, survey, Target(oldest), job.styles, skims)))
 
 
 class Analysis:
@@ -195,7 +196,7 @@ def analyse(job: Job, progress: Progress) -> tuple[Analysis, ProjectResult]:
         # These need no types, so they can run beside the parsing and the first wave.
         searches: list[Callable[[], Any]] = [
             lambda: survey.inheritance,
-            partial(find_reached, hierarchy),
+            partial(find_reached, hierarchy.index),
         ]
         with mapped(operator.call, searches, workers=int(has_spare_core)) as found:
             analysis = Analysis(job, hierarchy, partial(next, found), progress)

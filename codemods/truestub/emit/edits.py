@@ -17,6 +17,7 @@ from truestub.emit.proof import prove
 from truestub.emit.sections import find_guard, line_above
 from truestub.emit.signatures import HeaderEdit
 from truestub.emit.speller import Declaration, Spelling
+from truestub.index.lazy import check_bodies
 from truestub.index.scopes import Function, Module
 from truestub.project.errors import InputError
 from truestub.project.settings import Settings
@@ -72,8 +73,8 @@ class FileEdits:
     def render(self) -> bytes:
         """The file's new bytes, if any, proven to differ only in annotations and what they need."""
         source = self.module.source
+        check_bodies(source, self.module.node)  # The index has read only parts of it.
         if not self.edits:
-            source.check()  # The index has read only parts of it.
             return b""
         try:
             raw = source.encode(source.spliced(self.splices(wraps=True)))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
+from truestub.emit.header import find_header
 from truestub.emit.sections import is_future
+from truestub.index.lazy import parse_lazily
 from truestub.index.syntax import FunctionNode, is_docstring, is_type_checking
 from truestub.project.errors import InputError
-from truestub.project.source import Source
+from truestub.project.source import Source, last_line
 
 _Import = tuple[object, ...]
 
@@ -16,9 +18,12 @@ _Import = tuple[object, ...]
 def prove(
     old: Source, old_tree: ast.Module, new: Source, annotations: int, declared: Sequence[str] = ()
 ) -> None:
-    """Raise `InputError` unless `new` is `old` with that many more annotations, and `declared`."""
+    """Raise `InputError` unless `new` is `old` with that many more annotations, and `declared`.
+
+    `old` must be known to parse. A body whose text is as it was is not parsed again.
+    """
     try:
-        new_tree = new.parse()
+        new_tree = parse_lazily(new, keeps_unannotated=False)
     except InputError as error:
         problem: str | None = f"does not parse ({error.failure.message})"
     else:
@@ -87,7 +92,7 @@ class _Comparison:
         )
 
     def _same(self, old: object, new: object) -> bool:
-        if not isinstance(old, type(new)) or isinstance(old, bool) != isinstance(new, bool):
+        if _kind(old) is not _kind(new):
             return False
         if isinstance(old, list) and isinstance(new, list):
             return len(old) == len(new) and all(map(self._same, old, new))
@@ -98,17 +103,28 @@ class _Comparison:
             # Equal text parses to equal trees. Only decorators lie outside a statement's span.
             if self._old.segment(old) == self._new.segment(new):
                 fields &= {"decorator_list"}
-            elif (
-                isinstance(old, FunctionNode) and isinstance(new, FunctionNode) and not old.returns
-            ):
-                self._added += new.returns is not None
-                fields.remove("returns")
+            elif isinstance(old, FunctionNode) and isinstance(new, FunctionNode):
+                if _body_text(self._old, old) == _body_text(self._new, new):
+                    fields.remove("body")
+                if not old.returns:
+                    self._added += new.returns is not None
+                    fields.remove("returns")
         elif isinstance(old, ast.arg) and isinstance(new, ast.arg) and not old.annotation:
             self._added += new.annotation is not None
             fields.remove("annotation")
         return all(
             self._same(getattr(old, name, None), getattr(new, name, None)) for name in fields
         )
+
+
+def _kind(value: object) -> type:
+    """A function whose body is parsed on demand is of a subclass."""
+    return type(value).__mro__[1] if "__getattr__" in vars(type(value)) else type(value)
+
+
+def _body_text(source: Source, node: FunctionNode) -> bytes:
+    lines = source.data[find_header(source, node).colon : source.line_start(last_line(node) + 1)]
+    return lines.rstrip()
 
 
 def _flattened(block: Sequence[ast.stmt]) -> Iterator[ast.stmt | _Import]:

@@ -12,6 +12,7 @@ from truestub.index.annotations import Annotations
 from truestub.index.layout import Origin
 from truestub.index.resolve import Missing, Symbol, Variable, full_name
 from truestub.index.scopes import Class, Function, Module
+from truestub.index.skim import is_unreadable
 from truestub.index.syntax import subscript_items, type_parameters
 from truestub.model.types import (
     ANY,
@@ -125,7 +126,7 @@ class Hierarchy:
             if name in each.names.bindings:
                 symbol = self.index.own(each, name)
                 return (each, symbol) if symbol else None
-            if self.header(each).has_unknown_base:
+            if self.header(each).has_unknown_base or is_unreadable(each.node):
                 break
         return None
 
@@ -147,9 +148,10 @@ class Hierarchy:
             module = self.index.load_file(subclass.path)
             if isinstance(module, Module):
                 candidates = self._classes_named(module, subclass.name)
-                found += (
-                    each for each in candidates if each is not cls and self._may_derive(each, cls)
-                )
+                derived = [e for e in candidates if e is not cls and self._may_derive(e, cls)]
+                found += derived
+                if mentions[subclass.path] and any(is_unreadable(each.node) for each in derived):
+                    unreadable.append(subclass.path)
             elif mentions[subclass.path]:
                 unreadable.append(subclass.path)
         return list(dict.fromkeys(found)), unreadable

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
+import symtable
 import warnings
 from collections.abc import Iterator
 
@@ -15,6 +16,7 @@ from truestub.index.syntax import FunctionNode, statements
 from truestub.project.errors import InputError
 from truestub.project.source import Source, last_line
 
+UNREADABLE = "__unreadable__"
 _DEF = re.compile(rb"\n((?: {4})?)(?:async )?def ")
 _HEADER_END = re.compile(rb":[ \t]*(?:#[^\n]*)?\n")
 _ONE_LINER = re.compile(rb"\) *(?:->[^:\n]*)?:")
@@ -44,8 +46,15 @@ def parse_lazily(source: Source, keeps_unannotated: bool) -> ast.Module:
 
     A syntax error inside a body that was cut does not show here.
     """
-    if b"\r" in source.data or b"\n\t" in source.data or source.encoding != "utf-8":
-        return source.parse()
+    return parse_outline(source, source, keeps_unannotated) if can_cut(source) else source.parse()
+
+
+def can_cut(source: Source) -> bool:
+    return source.encoding == "utf-8" and b"\r" not in source.data and b"\n\t" not in source.data
+
+
+def parse_outline(source: Source, whole: Source, keeps_unannotated: bool) -> ast.Module:
+    """`source` is a part of `whole`, on the same lines."""
     outline, ends = _cut_bodies(source.data, keeps_unannotated)
     try:
         tree = Source(source.path, outline).parse()
@@ -56,8 +65,25 @@ def parse_lazily(source: Source, keeps_unannotated: bool) -> ast.Module:
         return source.parse()
     for node in cut:
         node.end_col_offset = ends[node.lineno]
-        _forget_body(node, source)
+        _forget_body(node, whole)
     return tree
+
+
+def check_bodies(source: Source, tree: ast.Module) -> None:
+    """Raise what parsing the whole file would. Only the bodies that were never read are left."""
+    lazy = [vars(each) for each in _outer_functions(tree.body) if "source" in vars(each)]
+    parts = [
+        b"if 1:\n" * bool(each["col_offset"])
+        + source.data[source.line_start(each["lineno"]) : source.line_start(each["end_lineno"] + 1)]
+        for each in lazy
+        if "body" not in each or UNREADABLE in each
+    ]
+    try:
+        # Building a symbol table skips the costly tree of objects.
+        with warnings.catch_warnings(action="ignore"):
+            symtable.symtable(b"\n".join(parts).decode(), "<file>", "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        source.parse()
 
 
 def _cut_bodies(data: bytes, keeps_unannotated: bool) -> tuple[bytes, dict[int, int]]:
@@ -74,7 +100,7 @@ def _cut_bodies(data: bytes, keeps_unannotated: bool) -> tuple[bytes, dict[int, 
         text = data[position : header.start()]
         if text.count(b"(") != text.count(b")") or _ONE_LINER.search(text):
             continue
-        start, end = header.end(), _body_end(data, header.end() - 1, len(found[1]))
+        start, end = header.end(), block_end(data, header.end() - 1, len(found[1]))
         body = data[start:end].rstrip()
         if not body or (keeps_unannotated and (b"->" not in text or b" def " in body)):
             position = start + len(body)
@@ -89,7 +115,7 @@ def _cut_bodies(data: bytes, keeps_unannotated: bool) -> tuple[bytes, dict[int, 
     return b"".join((*parts, data[copied:])), ends
 
 
-def _body_end(data: bytes, start: int, margin: int) -> int:
+def block_end(data: bytes, start: int, margin: int) -> int:
     """Where the indentation drops; `start` if that may be inside a string."""
     found = _BODY_END[margin].search(data, start)
     end = found.start() if found else start
@@ -122,7 +148,8 @@ def _parse_body(source: Source, node: FunctionNode) -> list[ast.stmt]:
             [parsed] = ast.parse(lead + text.decode()).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         # All that can be said is that the result is unknown. A file to be changed is checked whole.
-        unknown = ast.Return(ast.Name("<unreadable>", ast.Load()))
+        unknown = ast.Return(ast.Name(UNREADABLE, ast.Load()))
+        vars(node)[UNREADABLE] = True
         return [ast.fix_missing_locations(ast.copy_location(unknown, node))]
     function = parsed.body[0] if isinstance(parsed, ast.If) else parsed
     assert isinstance(function, FunctionNode)

@@ -19,6 +19,7 @@ from truestub.index.scopes import (
     Scope,
     visible_scopes,
 )
+from truestub.index.skim import skim
 from truestub.index.survey import Survey
 from truestub.index.syntax import Target, dotted
 from truestub.model.names import Name
@@ -69,8 +70,15 @@ def full_name(symbol: Symbol | None) -> str:
 
 class Index:
     def __init__(
-        self, layout: Layout, survey: Survey, target: Target, targets: Container[Path]
+        self,
+        layout: Layout,
+        survey: Survey,
+        target: Target,
+        targets: Container[Path],
+        skims: bool = False,
     ) -> None:
+        """With `skims`, a module other than the targets is parsed only as far as it is read."""
+        self._skims = skims
         self.targets = targets  # The files to be annotated.
         self.layout = layout
         self.survey = survey
@@ -93,7 +101,9 @@ class Index:
             try:
                 raw = b"" if not path.suffix and path.is_dir() else self.survey.texts.get(path)
                 source = Source.read(path) if raw is None else Source(path, raw)
-                if path.suffix == ".pyi":
+                if self._skims and path not in self.targets:
+                    tree = skim(source)
+                elif path.suffix == ".pyi":
                     tree = source.parse()
                 else:
                     tree = parse_lazily(source, keeps_unannotated=path in self.targets)

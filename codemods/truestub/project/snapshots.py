@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import stat
 import time
 from collections.abc import Iterable, Iterator
 
@@ -37,7 +38,7 @@ def take(roots: Iterable[str], known: Snapshot) -> Snapshot:
                 found[path] = old
             else:
                 is_settled = max(status.st_mtime_ns, status.st_ctime_ns) < settled
-                found[path] = (stamp if is_settled else "", _digest(path, status.st_size))
+                found[path] = (stamp if is_settled else "", _digest(path, status))
     return found
 
 
@@ -71,8 +72,8 @@ def _is_new_folder(entry: os.DirEntry[str], seen: set[str]) -> bool:
     return entry.name.isidentifier()
 
 
-def _digest(path: str, size: int) -> str:
-    if os.path.isfile(path) and size <= MAX_BYTES:  # To open a pipe would block.
+def _digest(path: str, status: os.stat_result) -> str:
+    if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:  # To open a pipe would block.
         with contextlib.suppress(OSError), open(path, "rb", buffering=0) as stream:
             return hashlib.sha256(stream.read()).hexdigest()[:32]
-    return f"unread, {size} bytes"
+    return f"unread, {status.st_size} bytes"

@@ -8,7 +8,6 @@ import io
 import re
 import stat
 import subprocess
-import symtable
 import sys
 import tokenize
 import warnings
@@ -84,14 +83,6 @@ class Source:
             raise self._explain(error, text) from None
         except ValueError as error:
             raise InputError(self.path, "syntax-error", f"syntax error: {error}") from None
-
-    def check(self) -> None:
-        """Raise what `parse` would. Building a symbol table skips the costly tree of objects."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                symtable.symtable(self.data.decode(), "<file>", "exec")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            self.parse()
 
     def _explain(self, error: SyntaxError, text: str) -> InputError:
         line = error.lineno or 1

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.resolve import Index, Symbol, definitions
@@ -38,9 +39,11 @@ class Reached(NamedTuple):
     others: frozenset[Name]  # The compiler skips or rejects these, whatever their annotations.
 
 
-def find_reached(hierarchy: Hierarchy) -> Reached:
-    search = _Search(hierarchy)
-    for path in _root_files(hierarchy.index):
+def find_reached(index: Index) -> Reached:
+    # It reads only a little of each file, so it has an index that skims the targets too.
+    skimming = Index(index.layout, index.survey, index.target, (), skims=True)
+    search = _Search(Hierarchy(Annotations(skimming)))
+    for path in _root_files(index):
         with contextlib.suppress(RecursionError):
             search.start_in(path)
     compilable = frozenset(each.ref for each in search.reached if _is_compilable(each))
