@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from truestub.index.scopes import Module
+from truestub.index.scopes import Function, Module, Scope
 from truestub.index.syntax import dotted
 
 
@@ -17,15 +17,12 @@ class Habits:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._data = module.source.data
-        self._copied: list[ast.expr] = []
-        self._subscripts = cache(self._has_subscript)
+        self._copied: set[str] = set()
+        self._is_written, self._forms_in = cache(self._find), cache(_forms_in)
 
     def adopt(self, annotation: ast.expr) -> None:
         """Count an annotation that is copied from a comment or a stub as the authors' own."""
-        self._copied.append(annotation)
-        self._subscripts.cache_clear()
-        for name in ("avoids_pipe", "_generics", "_annotation_parts"):
-            vars(self).pop(name, None)
+        self._copied |= _forms(annotation)
 
     @cached_property
     def quote(self) -> str:
@@ -35,37 +32,39 @@ class Habits:
 
     def prefers_alias(self, alias: str, name: str) -> bool:
         """Whether it writes `List[int]`, say, and never `list[int]`."""
-        if alias == name or self._subscripts(name):
+        if alias == name or self._writes(name):
             return False
-        return any(map(self._subscripts, ("List", "Dict", "Tuple", alias)))
+        return any(map(self._writes, ("List", "Dict", "Tuple", alias)))
 
-    @cached_property
+    @property
     def avoids_pipe(self) -> bool:
         """Whether it writes `Optional` or `Union`, and never `|`."""
-        if not self._subscripts("Optional") and not self._subscripts("Union"):
-            return False
-        return not any(isinstance(node, ast.BitOr) for node in self._annotation_parts)
+        return (self._writes("Optional") or self._writes("Union")) and not self._writes("|")
 
-    def _has_subscript(self, name: str) -> bool:
-        # The bytes come first, because to list the annotations is to visit every scope.
-        return (bool(self._copied) or f"{name}[".encode() in self._data) and name in self._generics
+    def _writes(self, form: str) -> bool:
+        return form in self._copied or self._is_written(form)
 
-    @cached_property
-    def _generics(self) -> set[str]:
-        heads = (node.value for node in self._annotation_parts if isinstance(node, ast.Subscript))
-        return {(dotted(each) or "").rpartition(".")[2] for each in heads}
+    def _find(self, form: str) -> bool:
+        """Only where the text has it, because to list a body's annotations is to parse it."""
+        mark = form.encode() if form == "|" else f"{form}[".encode()
+        lines = (
+            self._module.source.line_at(m.start()) for m in re.finditer(re.escape(mark), self._data)
+        )
+        return any(form in self._forms_in(self._module.scope_at(line)) for line in lines)
 
-    @cached_property
-    def _annotation_parts(self) -> list[ast.AST]:
-        module = self._module
-        written = [
-            each.annotation
-            for scope in (module, *module.descendants())
-            for group in scope.names.bindings.values()
-            for each in group
-        ]
-        written += (function.node.returns for function in module.functions)
-        return [part for each in (*written, *self._copied) if each for part in _parts(each)]
+
+def _forms_in(scope: Scope) -> set[str]:
+    written = [each.annotation for group in scope.names.bindings.values() for each in group]
+    written += [scope.node.returns] if isinstance(scope, Function) else []
+    return {form for each in written if each for form in _forms(each)}
+
+
+def _forms(annotation: ast.expr) -> set[str]:
+    """The last names of what it subscripts, and `|` if it has that."""
+    parts = list(_parts(annotation))
+    heads = (dotted(each.value) or "" for each in parts if isinstance(each, ast.Subscript))
+    pipes = ("|" for each in parts if isinstance(each, ast.BitOr))
+    return {*(each.rpartition(".")[2] for each in heads), *pipes}
 
 
 def _parts(annotation: ast.AST) -> Iterator[ast.AST]:

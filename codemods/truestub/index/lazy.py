@@ -20,10 +20,8 @@ UNREADABLE = "__unreadable__"
 _DEF = re.compile(rb"\n((?: {4})?)(?:async )?def ")
 _HEADER_END = re.compile(rb":[ \t]*(?:#[^\n]*)?\n")
 _ONE_LINER = re.compile(rb"\) *(?:->[^:\n]*)?:")
-_BODY_END = {
-    0: re.compile(rb"\n(?=[^\s#)\]}])|\Z"),
-    4: re.compile(rb"\n(?= {0,4}[^\s#)\]}])|\Z"),
-}
+# Each starts with a literal, which lets `re` skip ahead at the speed of a plain search.
+_BODY_END = {0: re.compile(rb"\n[^\s#)\]}]"), 4: re.compile(rb"\n {0,4}+[^\s#)\]}]")}
 
 
 def _missing_attribute(node: FunctionNode, name: str) -> list[ast.stmt]:
@@ -118,8 +116,8 @@ def _cut_bodies(data: bytes, keeps_unannotated: bool) -> tuple[bytes, dict[int, 
 def block_end(data: bytes, start: int, margin: int) -> int:
     """Where the indentation drops; `start` if that may be inside a string."""
     found = _BODY_END[margin].search(data, start)
-    end = found.start() if found else start
-    is_closed = all(data.count(quotes, start, end) % 2 == 0 for quotes in (b'"""', b"'''"))
+    end = found.start() if found else len(data)
+    is_closed = data.count(b'"""', start, end) % 2 == data.count(b"'''", start, end) % 2 == 0
     return end if is_closed else start
 
 

@@ -48,8 +48,9 @@ class Entry:
             context, imported, old = self.read("inputs")
             self._old = {path: (stamp, digest) for path, (stamp, digest) in old.items()}
             self._imported, is_usable = [*map(str, imported)], context == self._context
-        self._snapshot = take([*self._roots, *self._imported], self._old)
+        self._snapshot: Snapshot = {}
         if is_usable:
+            self._snapshot = take([*self._roots, *self._imported], self._old)
             self.changed = differences(self._old, self._snapshot)
 
     @cached_property
@@ -92,8 +93,12 @@ class Entry:
     def store(self, result: ProjectResult, imported: Iterable[str], history: object) -> None:
         """`imported` are the places outside the project where its imports may lead."""
         imported = sorted({*imported, *self._imported})
-        now = take([*self._roots, *imported], self._snapshot)
-        if any(self._is_too_new(path, now) for path in differences(self._snapshot, now)):
+        now = take([*self._roots, *imported], self._old | self._snapshot)
+        # Without a first snapshot, only the time of its folder tells that a file has gone.
+        suspects = differences(self._snapshot, now) | (
+            set() if self._snapshot else {self._roots[0]}
+        )
+        if any(map(self._is_too_new, suspects)):
             return
         rows = [
             (str(path), functions, annotated, [each[1:] for each in outcomes], len(old), len(new))
@@ -109,14 +114,10 @@ class Entry:
         }
         self._store(blocks, imported, now)
 
-    def _is_too_new(self, path: str, now: Snapshot) -> bool:
+    def _is_too_new(self, path: str) -> bool:
         """Whether it changed during the run, and is not just watched for the first time."""
         try:
-            return (
-                path in self._snapshot
-                or path not in now
-                or os.stat(path).st_ctime_ns >= self._began
-            )
+            return path in self._snapshot or os.stat(path).st_ctime_ns >= self._began
         except OSError:
             return True
 

@@ -17,7 +17,7 @@ from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.oracle import PENDING
 from truestub.annotate.pyrefly.doubts import doubtful_inputs, platform_tests
-from truestub.annotate.pyrefly.probes import probed_text
+from truestub.annotate.pyrefly.probes import needless_bodies, probed_text
 from truestub.annotate.pyrefly.staleness import Staleness
 from truestub.checkers.pyrefly import find_executable, reveal
 from truestub.checkers.pyrefly_types import parse_display
@@ -65,6 +65,7 @@ class PyreflyOracle:
         top = layout.base(layout.root)
         self._scratch = Scratch(top, folder, base=top)
         self._is_inside = cache(lambda module: module.path.is_relative_to(top))
+        self._bodies = cache(needless_bodies)
         self._probes: dict[ast.expr, _Probe] = {}
         self._unknown: list[_Probe] = []
         self._unchecked: list[_Probe] = []
@@ -163,7 +164,9 @@ class PyreflyOracle:
             for function in {probe.function for probe in probes}:
                 doubts.update(platform_tests(function))
             sites = [(probe.function, probe.node) for probe in probes]
-            content, lines = probed_text(module, self._edits(module.path), sites, doubts)
+            content, lines = probed_text(
+                module, self._edits(module.path), sites, doubts, self._bodies(module)
+            )
             path = self._write(module.path, content)
             places.update({(path, line): probes[number] for line, number in lines.items()})
         files = list(dict.fromkeys(path for path, _ in places))

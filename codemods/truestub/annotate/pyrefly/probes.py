@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from truestub.emit.header import find_header
 from truestub.index.scopes import Function, Module, Scope
@@ -22,6 +23,7 @@ def probed_text(
     edits: Sequence[Splice],
     probes: Sequence[tuple[Function, ast.expr]],
     doubts: Collection[ast.expr],
+    bodies: Mapping[Function, Splice],
 ) -> tuple[bytes, dict[int, int]]:
     """The module with its edits and probes, and the number of the probe on each line."""
     source = module.source
@@ -33,8 +35,9 @@ def probed_text(
     for node, opening, closing in sorted(wrappers, key=_outermost_first):
         start, end = source.start(node), source.end(node)
         splices += (Splice(start, start, opening), Splice(end, end, closing))
-    cuts = list(_needless_bodies(module, {function.outermost for function, _ in probes}))
-    kept = [each for each in edits if not any(cut.start < each.start < cut.end for cut in cuts)]
+    probed = {function.outermost for function, _ in probes}
+    cuts = [cut for function, cut in bodies.items() if function not in probed]
+    kept = [each for each in edits if not _is_inside(each, cuts)]
     text = source.spliced([*kept, *splices, *cuts]).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines: dict[int, int] = {}
     line, offset = 1, 0
@@ -45,20 +48,27 @@ def probed_text(
     return text, lines
 
 
+def _is_inside(edit: Splice, cuts: Sequence[Splice]) -> bool:
+    position = bisect.bisect_left(cuts, edit.start, key=lambda cut: cut.start)
+    return position > 0 and edit.start < cuts[position - 1].end
+
+
 def _outermost_first(wrapper: tuple[ast.expr, str, str]) -> tuple[object, ...]:
     node, opening, _ = wrapper
     return (position(node), [-number for number in end_position(node)], opening)
 
 
-def _needless_bodies(scope: Scope, probed: set[Function | None]) -> Iterator[Splice]:
-    """Cuts for the bodies that tell pyrefly nothing that we ask about. They halve its work."""
-    source = scope.module.source
+def needless_bodies(scope: Scope) -> dict[Function, Splice]:
+    """Cuts for the bodies that tell pyrefly nothing about others. They halve its work."""
+    source, found = scope.module.source, dict[Function, Splice]()
     for child in scope.children:
         if not isinstance(child, Function):
-            yield from _needless_bodies(child, probed)
-        elif child not in probed:
-            text = child.text
-            declares = b"global " in text or (child.owner is not None and _STORE.search(text))
-            if not declares and not (child.is_async and child.yields):
-                start = find_header(source, child.node).colon + 1
-                yield Splice(start, source.end(child.node), " pass")
+            found |= needless_bodies(child)
+            continue
+        text = child.text
+        declares = b"global " in text or (child.owner is not None and _STORE.search(text))
+        if not declares and not (child.is_async and child.yields):
+            found[child] = Splice(
+                find_header(source, child.node).colon + 1, source.end(child.node), " pass"
+            )
+    return found
