@@ -1,6 +1,6 @@
 """Time and memory on PyTorch's source, beside the peers in the same run.
 
-Each tool gets a fresh copy of the installed torch. Memory is the peak of the proportional set
+Each tool gets a fresh copy of the installed torch, and truestub an empty cache. Memory is the peak of the proportional set
 sizes summed over the tool's processes, so this needs Linux.
 """
 
@@ -9,6 +9,7 @@ import ast
 import contextlib
 import importlib.util
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -21,6 +22,7 @@ import psutil
 
 from annotations import defs
 from recover import importable
+from support.editing import edit_at_random
 
 FILES = "[p.read_bytes() for p in pathlib.Path('torch/distributed').rglob('*.py')]"
 PARSE = [sys.executable, "-c"]
@@ -42,7 +44,8 @@ def fresh_torch():
         (shutil.copy if source.endswith((".py", ".pyi")) else os.symlink)(source, target)
 
     with tempfile.TemporaryDirectory() as scratch:
-        root, installed = Path(scratch), Path(importlib.util.find_spec("torch").origin).parent
+        root = Path(scratch, "project")
+        installed = Path(importlib.util.find_spec("torch").origin).parent
         ignored = shutil.ignore_patterns("__pycache__", "include")
         shutil.copytree(installed, root / "torch", ignore=ignored, copy_function=copy)
         settings = '[project]\nname = "t"\nrequires-python = ">=3.10"\n[tool.pyrefly]\n'
@@ -50,8 +53,11 @@ def fresh_torch():
         yield root
 
 
-def start(command, root):
-    return subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def start(command, root, stdout=subprocess.DEVNULL):
+    variables = os.environ | {"TRUESTUB_CACHE_DIR": str(root.parent / "cache")}
+    return subprocess.Popen(
+        command, cwd=root, env=variables, stdout=stdout, stderr=subprocess.DEVNULL
+    )
 
 
 def seconds(command, root):
@@ -60,6 +66,12 @@ def seconds(command, root):
     if code not in (0, 1):
         print(f"{' '.join(command[:2])} exited with {code}", flush=True)
     return time.perf_counter() - began
+
+
+def timed_output(command, root):
+    began = time.perf_counter()
+    output, _ = start(command, root, subprocess.PIPE).communicate()
+    return time.perf_counter() - began, output
 
 
 def megabytes(command, root):
@@ -107,6 +119,32 @@ def distributed(repeats):
         print(line, flush=True)
 
 
+def cached(repeats, edits, seed):
+    check = [*TRUESTUB, "--check", "torch/distributed"]
+    ruff = ["ruff", "check", "--no-cache", "--select=ANN", "torch/distributed"]
+    with fresh_torch() as root:
+        cold = statistics.median(seconds([*check, "--no-cache"], root) for _ in range(repeats))
+        seconds(check, root)
+        pairs = [(seconds(check, root), seconds(ruff, root)) for _ in range(7 * repeats)]
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        print(f"cold: {cold:.1f} s")
+        print(f"nothing changed: {ours:.2f} s, ruff {theirs:.2f} s, {ours / theirs:.1f}x")
+        rng, paths = random.Random(seed), sorted(parseable(root / "torch/distributed"))
+        ratios, wrong = [], 0
+        for _ in range(edits):  # Each cached run is held against a cold one straight after it.
+            edit = edit_at_random(rng, paths)
+            (taken, said), (whole, truth) = (
+                timed_output([*check, "--format=json", *flags], root)
+                for flags in ([], ["--no-cache"])
+            )
+            ratios.append(taken / whole)
+            wrong += said != truth
+            print(f"  {edit}: {taken:.1f} s, {ratios[-1]:.2f}x", flush=True)
+    quick = sum(each <= 0.25 for each in ratios)
+    print(f"one edit: median {statistics.median(ratios):.2f}x of cold, most {max(ratios):.2f}x")
+    print(f"{quick} of {edits} within 0.25x; {wrong} differ from the cold run")
+
+
 def whole():
     for paths in (["torch/distributed"], ["torch/distributed", "torch/_inductor"], ["torch"]):
         with fresh_torch() as root:
@@ -126,9 +164,14 @@ def whole():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--whole", action="store_true", help="all of torch, with truestub alone")
+    parser.add_argument("--cached", action="store_true", help="`--check` after random edits")
+    parser.add_argument("--edits", type=int, default=25)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     if options.whole:
         whole()
+    elif options.cached:
+        cached(options.repeats, options.edits, options.seed)
     else:
         distributed(options.repeats)

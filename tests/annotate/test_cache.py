@@ -166,7 +166,11 @@ def test_an_edit_solves_only_what_it_concerns(shop, solved):
 
 @pytest.mark.parametrize(
     ("seed", "flags"),
-    [(1, ()), (2, ()), (3, ("--engine=syntax",)), (4, ("--engine=syntax", "--params"))],
+    [
+        *(pytest.param(seed, (), marks=pytest.mark.slow) for seed in (1, 2)),
+        (3, ("--engine=syntax",)),
+        pytest.param(4, ("--engine=syntax", "--params"), marks=pytest.mark.slow),
+    ],
 )
 def test_random_edits(shop, seed, flags):
     rng, paths = random.Random(seed), [shop.root / name for name in SHOP]

@@ -181,6 +181,32 @@ def _render(plan: FilePlan) -> bytes | Failure:
         return too_deep(plan.module.path).failure
 
 
+def _solved(job: Job, hierarchy: Hierarchy, progress: Progress) -> Analysis:
+    survey = hierarchy.index.survey
+    size = sum(len(survey.texts.get(path, b"")) for path in job.styles)
+    has_spare_core = worthwhile_jobs(job.settings.jobs or default_jobs(), size) > 1
+    # These need no types, so they can run beside the parsing and the first wave.
+    searches: list[Callable[[], Any]] = [
+        lambda: survey.inheritance,
+        partial(find_reached, hierarchy.index),
+    ]
+    with contextlib.ExitStack() as stack:
+        found = stack.enter_context(mapped(operator.call, searches, workers=int(has_spare_core)))
+
+        def reached() -> Reached:
+            with stack:  # Frees the worker's memory before pyrefly needs it.
+                last: Reached = next(found)
+            return last
+
+        analysis = Analysis(job, hierarchy, reached, progress)
+        analysis.load(list(job.styles))
+        survey.inheritance = next(found)
+        analysis.copy()
+        analysis.solve([each for module in analysis.plans for each in module.functions])
+        analysis.guards.reached()
+    return analysis
+
+
 def analyse(job: Job, progress: Progress) -> tuple[Analysis, ProjectResult]:
     """From scratch."""
     hierarchy = read_project(job)
@@ -191,20 +217,7 @@ def analyse(job: Job, progress: Progress) -> tuple[Analysis, ProjectResult]:
             from truestub.annotate.verify.trials import Trials
 
             trials = Trials(stack, job.project, settings, survey, job.environment.site_packages)
-        size = sum(len(survey.texts.get(path, b"")) for path in job.styles)
-        has_spare_core = worthwhile_jobs(settings.jobs or default_jobs(), size) > 1
-        # These need no types, so they can run beside the parsing and the first wave.
-        searches: list[Callable[[], Any]] = [
-            lambda: survey.inheritance,
-            partial(find_reached, hierarchy.index),
-        ]
-        with mapped(operator.call, searches, workers=int(has_spare_core)) as found:
-            analysis = Analysis(job, hierarchy, partial(next, found), progress)
-            analysis.load(list(job.styles))
-            survey.inheritance = next(found)
-            analysis.copy()
-            analysis.solve([each for module in analysis.plans for each in module.functions])
-            analysis.guards.reached()
+        analysis = _solved(job, hierarchy, progress)
         if trials:
             from truestub.annotate.verify.search import withdraw_from
 

@@ -183,8 +183,6 @@ class Module(_Scope[ast.Module]):
 
 
 class _Definition:
-    node: ast.ClassDef | FunctionNode
-
     def __init__(self, name: str, parent: Scope) -> None:
         self.name = name
         self.parent: Scope = parent
@@ -195,6 +193,7 @@ class _Definition:
 
     @cached_property
     def ref(self) -> Name:
+        assert isinstance(self, Class | Function)
         nodes = [each.node for each in self.parent.variants(self.name)]
         number = nodes.index(self.node) if self.node in nodes else 0
         outer = self.parent.ref

@@ -32,7 +32,8 @@ def result(subject: Result, evaluator: Evaluator) -> Iterator[Evidence]:
         if type_ and subclass and subject.function.owner:
             type_ = _lifted(evaluator.hierarchy, type_, subclass, subject.function.owner)
         if type_ is None or first_unknown(type_) or ANY in alternatives(type_):
-            detail = f"`{symbol.fullname}` can stand in for it, and its type is unknown"
+            other = f"`{symbol.fullname}`" if subclass else "another `def` of that name"
+            detail = f"{other} can stand in for it, and its type is unknown"
             type_ = Unknown(detail, "override-unknown")
         yield subject.at_least(type_, "the type admits what its overrides return")
     for path in overriders.unreadable:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cache, cached_property
 
 from truestub.annotate.guards import candidates
@@ -327,7 +327,12 @@ def _text(definition: Class | Function) -> bytes:
 
 
 def _matches(names: set[str], patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+    return bool(patterns) and any(map(_any_of(tuple(patterns)).match, names))
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
 
 
 def _worst(codes: Sequence[str | None]) -> str | None:

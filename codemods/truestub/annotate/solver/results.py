@@ -90,7 +90,10 @@ def _finished(
         if problem := _placeholder_problem(function, type_, others, evaluator):
             return subject.against(problem, "placeholder")
     finished = finish(function, type_)
-    if limits and (is_placeholder or finished != finish(function, proposal.type)):
+    own = finish(function, proposal.type) if limits else finished
+    if isinstance(own, Unknown) and isinstance(finished, Unknown):
+        return proposal._replace(type=own)  # The nearer cause.
+    if limits and (is_placeholder or finished != own):
         return limits[0]._replace(type=finished)
     return proposal._replace(type=finished)
 

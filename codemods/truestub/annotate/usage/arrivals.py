@@ -25,6 +25,7 @@ from truestub.model.types import (
 )
 
 _FARTHEST = 4  # How many variables a value is followed back through.
+_FEW_CALLS = 8
 _UNSEEN = Unknown("a caller passes a value of unknown type")
 
 
@@ -32,6 +33,7 @@ class Arrivals:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self._callers = evaluator, Callers(evaluator)
         self._found = Table[tuple[Binding, int], list[Type]](evaluator.memo)
+        self._known = Table[tuple[Function, str, int], list[Type]](evaluator.memo)
 
     def every(self, function: Function, name: str) -> list[Type]:
         """What each call passes, or nothing if there may be calls that cannot be seen."""
@@ -57,10 +59,23 @@ class Arrivals:
             if each.is_certain and self._is_readable(each):
                 yield from self.sources(each.scope, each.node, reach=0)
 
-    def known(self, function: Function, name: str, reach: int = _FARTHEST) -> Iterator[Type]:
+    def known(self, function: Function, name: str, reach: int = _FARTHEST) -> list[Type]:
         """Not all that may arrive. The arguments of a generic class may be unknown."""
-        for each in filter(self._is_readable, self._callers(function).passed[name]):
-            yield from self.sources(each.scope, each.node, reach)
+        key = (function, name, reach)
+        return self._known.get(key, function.outermost, None, self._gather, *key)
+
+    def _gather(self, function: Function, name: str, reach: int) -> list[Type]:
+        passed, found = self._callers(function).passed[name], list[Type]()
+        # An override has its base's callers too, which a deep hierarchy would read at each level.
+        for base in self._evaluator.relatives.overridden(function)[:1]:
+            if len(passed) > _FEW_CALLS and not base.module.is_stub:
+                shared = set(self._callers(base).passed[name])
+                if shared.issubset(passed):
+                    found += self.known(base, name, reach)
+                    passed = [each for each in passed if each not in shared]
+        for each in filter(self._is_readable, passed):
+            found += self.sources(each.scope, each.node, reach)
+        return list(dict.fromkeys(found))
 
     def stored_beside(self, function: Function, uses: Uses) -> Iterator[Type]:
         """What else is put into, or added to, the attributes in which a parameter is stored."""
