@@ -1,7 +1,7 @@
 """Time and memory on PyTorch's source, beside the peers in the same run.
 
-Each tool gets a fresh copy of the installed torch, and truestub an empty cache. Memory is the peak of the proportional set
-sizes summed over the tool's processes, so this needs Linux.
+Each tool gets a fresh copy of the installed torch, and truestub an empty cache. Memory is the peak
+of the proportional set sizes summed over the tool's processes, so this needs Linux.
 """
 
 import argparse
