@@ -1,5 +1,6 @@
 """Whatever happens during a write, every file stays whole."""
 
+import itertools
 import os
 import resource
 import signal
@@ -84,3 +85,26 @@ def test_an_interrupt_leaves_every_file_whole(project, number):
     assert process.returncode == 130
     assert {path.read_text().removeprefix(padding) for path in paths} == {BARE, TYPED}
     assert len(os.listdir(project.root)) == 301
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_an_interrupt_at_any_line_leaves_no_temporary_file(tmp_path):
+    def interrupt(frame, event, _):
+        if event == "line" and next(lines) == last:
+            raise KeyboardInterrupt
+        return interrupt
+
+    path, tracer, seen = tmp_path / "m.py", sys.gettrace(), set()
+    for last in itertools.count():
+        path.write_text(BARE)
+        lines = itertools.count()
+        sys.settrace(interrupt)
+        try:
+            replace_file(path, BARE.encode(), TYPED.encode())
+            break
+        except KeyboardInterrupt:
+            seen.add(path.read_text())
+        finally:
+            sys.settrace(tracer)
+        assert os.listdir(tmp_path) == ["m.py"]
+    assert seen == {BARE, TYPED}

@@ -6,7 +6,6 @@ import contextlib
 import os
 import shutil
 import stat
-import tempfile
 from pathlib import Path
 
 from truestub.project.errors import InputError
@@ -21,9 +20,11 @@ def replace_file(path: Path, old: bytes, new: bytes) -> None:
             raise InputError(path, "read-only", "the file is read-only; make it writable")
         if not os.access(target.parent, os.W_OK):
             raise InputError(path, "read-only", "its folder is read-only; make that writable")
-        handle, draft = tempfile.mkstemp(dir=target.parent, prefix=".truestub-", suffix=".tmp")
+        # With `mkstemp`, an interrupt could fall between making the file and learning its name.
+        draft = target.with_name(f".truestub-{os.urandom(8).hex()}.tmp")
         try:
-            with os.fdopen(handle, "wb") as stream:
+            draft.touch(mode=0o600, exist_ok=False)
+            with draft.open("wb") as stream:
                 stream.write(new)
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -33,14 +34,13 @@ def replace_file(path: Path, old: bytes, new: bytes) -> None:
                 raise InputError(path, "changed-meanwhile", message)
             os.replace(draft, target)
         finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft)
+            draft.unlink(missing_ok=True)
     except OSError as error:
         message = f"cannot write: {error.strerror}; the file is unchanged"
         raise InputError(path, "write-failed", message) from None
 
 
-def _copy_metadata(original: Path, draft: str, status: os.stat_result) -> None:
+def _copy_metadata(original: Path, draft: Path, status: os.stat_result) -> None:
     if hasattr(os, "chown"):
         with contextlib.suppress(PermissionError):
             os.chown(draft, status.st_uid, status.st_gid)
