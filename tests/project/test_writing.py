@@ -90,14 +90,14 @@ def test_an_interrupt_leaves_every_file_whole(project, number):
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_an_interrupt_at_any_line_leaves_no_temporary_file(tmp_path):
     def interrupt(frame, event, _):
-        if event == "line" and next(lines) == last:
+        if event == "line" and next(countdown) == 0:
             raise KeyboardInterrupt
         return interrupt
 
     path, tracer, seen = tmp_path / "m.py", sys.gettrace(), set()
     for last in itertools.count():
         path.write_text(BARE)
-        lines = itertools.count()
+        countdown = itertools.count(last, -1)
         sys.settrace(interrupt)
         try:
             replace_file(path, BARE.encode(), TYPED.encode())
