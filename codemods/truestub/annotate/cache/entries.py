@@ -116,6 +116,8 @@ class Entry:
 
     def _is_too_new(self, path: str) -> bool:
         """Whether it changed during the run, and is not just watched for the first time."""
+        if path.startswith(_OWN_SOURCE) and path.endswith(os.sep):
+            return False  # A first import makes `__pycache__` in it.
         try:
             return path in self._snapshot or os.stat(path).st_ctime_ns >= self._began
         except OSError:
