@@ -146,6 +146,40 @@ def test_a_second_run_solves_nothing_and_can_write(shop, solved):
     assert "def title() -> str:" in shop.read("shop/base.py")
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("tools.py", "print(function)", "print(signature(function).return_annotation)"),
+        ("tools.py", "show = shout", "show = result"),
+        ("wiring.py", "print(1)", "tools.result(app.other)"),
+        ("wiring.py", "print(1)", "tools.result(app.Shop().size)"),
+        ("wiring.py", "print(2)", "tools.result(each)"),
+    ],
+)
+def test_a_new_reader_is_seen_in_files_that_have_not_changed(project, name, old, new):
+    project.write(
+        "tools.py",
+        """
+        from inspect import signature
+        def result(function):
+            return signature(function).return_annotation
+        def shout(function):
+            print(function)
+        show = shout
+        """,
+    )
+    app = "@tools.show\ndef shown(): return 1\ndef other(): return 1\ndef kept(): return 1\n"
+    project.write("app.py", f"import tools\n{app}class Shop:\n    def size(self): return 1\n")
+    loop = "def later():\n    for each in [app.kept]:\n        print(2)\n"
+    project.write("wiring.py", f"import app, tools\ndef start():\n    print(1)\n{loop}")
+    before, text = said(project), project.read(name)
+    assert "runtime-annotations" not in before[2]
+    project.write(name, text.replace(old, new))
+    assert "runtime-annotations" in assert_as_cold(project)[2]
+    project.write(name, text)
+    assert said(project) == before
+
+
 def test_a_run_with_nothing_to_do_imports_no_analysis(shop):
     shop.run("--check", "--python", sys.executable)
     program = (

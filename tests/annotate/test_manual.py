@@ -3,23 +3,26 @@
 Each `##` section is a project. A code block names its file after the language. On a `def` line,
 `# -> T` is the annotation to be written and `# skip: code` the reason to write none. A block
 marked `after` is the whole file as it must come out. `Run:` gives arguments for the command, and
-`Then:` Python that must pass afterwards.
+`Then:` Python that must pass afterwards. `Installed: nothing` gives it an empty environment.
 """
 
 import re
 import shlex
+import venv
 from pathlib import Path
 
 import pytest
 
 BLOCK = re.compile(r"^```\w+ (after )?(\S+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 EXPECTATION = re.compile(r"  # (-> .*|skip: [\w-]+)$")
+FRAMEWORK = re.compile(r"(?:import|from) (?:torch|fastapi|typer|sqlalchemy|django)\b")
+NOTHING = "\nInstalled: nothing\n"
 
 SECTIONS = [
     pytest.param(
         section,
         id=f"{page.stem}: {section.splitlines()[0]}",
-        marks=[pytest.mark.slow] if "import torch" in section else [],
+        marks=[pytest.mark.slow] if FRAMEWORK.search(section) and NOTHING not in section else [],
     )
     for page in sorted((Path(__file__).parents[1] / "cases/manual").glob("*.md"))
     for section in page.read_text().split("\n## ")[1:]
@@ -51,6 +54,9 @@ def outcomes(report):
 @pytest.mark.parametrize("section", SECTIONS)
 def test_example(project, section):
     expected, outputs, arguments = set_up(project, section)
+    if NOTHING in section:
+        venv.create(project.root.parent / "empty")
+        arguments += ["--python", str(project.root.parent / "empty")]
 
     by_syntax = outcomes(project.report("--engine=syntax", "--check", *arguments))
     found = outcomes(project.report(*arguments))

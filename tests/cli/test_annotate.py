@@ -103,6 +103,46 @@ def test_a_bad_request_is_an_error_and_changes_nothing(project, settings, argume
     assert "Traceback" not in run.stderr
 
 
+@pytest.mark.parametrize("name", ["a\tb.py", "a\nb.py", 'a"b.py', "a\\b.py", "a b.py", "é.py"])
+def test_git_takes_a_patch_for_any_name(project, name):
+    project.write(name, BARE)
+    subprocess.run(
+        ["git", "apply"],
+        input=project.run("--diff").stdout,
+        text=True,
+        cwd=project.root,
+        check=True,
+    )
+    assert project.read(name) == TYPED
+
+
+def test_github_paths_start_at_the_repository(project):
+    (project.root / ".git").mkdir()
+    project.write("backend/app/m.py", BARE)
+    run = project.run("--check", "--format=github", "app", cwd=project.root / "backend")
+    assert "file=backend/app/m.py," in run.stdout
+
+
+@pytest.mark.parametrize("name", ["a\n::error::made-up.py", "::error::made-up.py", "##[error]a.py"])
+def test_a_path_never_becomes_a_workflow_command(project, name):
+    project.write(name, BARE)
+    lines = project.run("--check").stdout.splitlines()
+    assert "error" in lines[0]
+    assert not [each for each in lines if each.lstrip().startswith("::") or "##[" in each]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device that is always full")
+@pytest.mark.parametrize("flag", ["--diff", "--format=json", "--check"])
+def test_a_full_disk_on_stdout_is_one_line(project, flag):
+    project.write("m.py", BARE)
+    with open("/dev/full", "w") as full:
+        run = subprocess.run(
+            project.command(flag), cwd=project.root, stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert run.returncode == 2
+    assert run.stderr == "truestub: error: cannot write the output: No space left on device\n"
+
+
 def test_progress_shows_on_a_terminal(project):
     project.write("m.py", BARE)
     screen, terminal = pty.openpty()

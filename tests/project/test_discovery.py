@@ -1,11 +1,13 @@
 """Which files belong to a run, and to which project."""
 
 import os
+import random
 import subprocess
 
 import pytest
 
 from support.samples import BARE
+from truestub.project.discovery import python_files
 
 
 def test_ignored_excluded_and_environment_files_are_left_alone(project):
@@ -51,7 +53,7 @@ def test_without_project_files_the_working_folder_is_the_project(project):
     (project.root / "pyproject.toml").unlink()
     project.write("core/base.py", BASE)
     project.write("child.py", CHILD)
-    assert project.annotations("core") == {"core.base.Base.size": "int | None"}
+    assert project.annotations("core") == {"core.base.Base.size": '"int | None"'}
 
 
 @pytest.mark.parametrize("pattern", ["./gen", "./gen/a.py", "../project/gen/", "{root}/gen"])
@@ -80,6 +82,57 @@ def test_gitignore_is_read_as_git_reads_it(project, rules):
     command = ["git", "ls-files", "--others", "--exclude-standard", "*.py"]
     listed = subprocess.check_output(command, cwd=project.root, text=True).split()
     assert sorted(edit["path"] for edit in project.report()["edits"]) == sorted(listed)
+
+
+def git(root, *arguments):
+    return subprocess.check_output(["git", *arguments], cwd=root, text=True)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_rules_give_what_git_gives_with_and_without_a_repository(tmp_path, seed):
+    rng, root = random.Random(seed), tmp_path / "project"
+    parts = ["src", "gen", "*", "g*", "**", "a.py", "*.py"]
+    for folder in ("", "src", "gen", "src/gen", "src/gen/src", "gen/src"):
+        (root / folder).mkdir(parents=True)
+        (root / folder / "a.py").touch()
+        (root / folder / "b.py").touch()
+    for folder, count in (("", 4), ("src", 2)):
+        rules = (
+            rng.choice(["", "!"])
+            + rng.choice(["", "/"])
+            + "/".join(rng.sample(parts, rng.randint(1, 2)))
+            + rng.choice(["", "/"])
+            for _ in range(count)
+        )
+        (root / folder / ".gitignore").write_text("\n".join(rules))
+
+    def found():
+        return sorted(each.relative_to(root).as_posix() for each in python_files(root, []))
+
+    by_rules = found()
+    git(root, "init", "--quiet")
+    listed = sorted(git(root, "ls-files", "--others", "--exclude-standard", "*.py").split())
+    assert found() == listed
+    assert by_rules == listed
+
+
+def test_git_knows_tracked_files_and_the_users_own_rules(project):
+    git(project.root, "init", "--quiet")
+    git(project.root, "config", "core.excludesFile", str(project.write("../mine", "own.py")))
+    project.write(".gitignore", "build/")
+    for name in ("own.py", "build/kept.py", "build/made.py"):
+        project.write(name, BARE)
+    git(project.root, "add", "--force", "build/kept.py")
+    assert [edit["path"] for edit in project.report()["edits"]] == ["build/kept.py"]
+
+
+def test_a_link_to_itself_is_one_bad_file(project):
+    project.write("good.py", "import os\ndef here():\n    return os.getcwd().split(os.sep, 1)\n")
+    (project.root / "loop.py").symlink_to("loop.py")
+    (project.root / "circle").symlink_to("circle")
+    report = project.report()
+    assert [each["path"] for each in report["errors"]] == ["loop.py"]
+    assert [each["annotation"] for each in report["edits"]] == ["list[str]"]
 
 
 def test_special_files_and_dangling_links_are_named(project):

@@ -30,9 +30,10 @@ def job_for(project: Project, conventions: Conventions, failures: list[Failure])
     @cache
     def style(folder: Path) -> Settings:
         own = conventions.settings(folder)
-        return replace(
-            own, target_version=own.target_version or max(environment.version, OLDEST_TARGET)
-        )
+        if own.target_version:
+            return own
+        assumed = max(environment.version, OLDEST_TARGET)
+        return replace(own, target_version=assumed, is_target_assumed=True)
 
     styles = {}
     for path in project.targets:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from truestub.annotate.outcomes import Outcome
 from truestub.emit.edits import Edit, FileEdits
+from truestub.emit.liveness import version_needed
 from truestub.emit.speller import Speller
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
@@ -15,6 +16,7 @@ from truestub.model.codes import Reason
 from truestub.model.evidence import Evidence
 from truestub.model.sites import Site
 from truestub.project.settings import OLDEST_TARGET, Settings
+from truestub.project.versions import required_by_script
 
 Place = tuple[Function, str | None]  # A parameter, or with None the result.
 
@@ -39,7 +41,11 @@ class FilePlan:
     def speller(self) -> Speller:
         defers = self.module.defers_annotations or self._adds_future_import
         target = self.settings.target_version or OLDEST_TARGET
-        return Speller(self.hierarchy, self.module, target, defers)
+        own = required_by_script(self.module.source.data)
+        if own or not self.settings.is_target_assumed:
+            return Speller(self.hierarchy, self.module, min(target, own or target), defers)
+        proven = min(target, version_needed(self.module))
+        return Speller(self.hierarchy, self.module, proven, defers, is_modern=target >= (3, 10))
 
     def file_edits(self, without: Container[Edit] = ()) -> FileEdits:
         kept = [each for each in self.edits if each not in without]

@@ -77,7 +77,7 @@ class Scratch:
         self._real.add(folder)
         with os.scandir(folder) as entries:
             for entry in entries:
-                is_folder = entry.is_dir() and entry.name.replace("-", "_").isidentifier()
+                is_folder = entry.name.replace("-", "_").isidentifier() and os.path.isdir(entry)
                 if is_folder or entry.name.endswith(_PYTHON):
                     _link(entry.path, place / entry.name, is_folder)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import io
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 from truestub.cli.flags import parser
 from truestub.project.conventions import Conventions
 from truestub.project.errors import FatalError
+from truestub.project.output import inert
 from truestub.project.progress import Progress
 from truestub.project.source import RECURSION_LIMIT
 
@@ -34,13 +36,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             progress.clear()
             gc.freeze()  # Spares the interpreter a last, slow sweep over every tree.
     except FatalError as error:
-        print(f"truestub: error: {error}", file=sys.stderr)
+        print(inert(f"truestub: error: {error}"), file=sys.stderr)
         return EXIT_FAILED
     except KeyboardInterrupt:
         print("truestub: interrupted; every file is whole, old or new", file=sys.stderr)
         return EXIT_INTERRUPTED
     except BrokenPipeError:  # As in `truestub annotate --diff | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILED
     except Exception:  # Python's own exit code, 1, would read as "--check found work".
         traceback.print_exc()
@@ -68,8 +69,8 @@ def _annotate(options: dict[str, Any], progress: Progress) -> int:
     for each in found:
         deliver(each, settings, results, progress)
     progress.clear()
-    report(results, settings)
-    sys.stdout.flush()
+    with _writing_output():
+        report(results, settings)
     if results.failures:
         return EXIT_FAILED
     return EXIT_WORK_FOUND if settings.check and results.edits else EXIT_FINE
@@ -87,9 +88,22 @@ def _check(options: dict[str, Any], progress: Progress) -> int:
     settings = replace(settings, **lists)
     results = Check(names, settings, progress).run()
     progress.clear()
-    report(results, settings)
-    sys.stdout.flush()
+    with _writing_output():
+        report(results, settings)
     return EXIT_FAILED if results.failures else EXIT_WORK_FOUND if results.findings else EXIT_FINE
+
+
+@contextlib.contextmanager
+def _writing_output() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would try again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise FatalError(f"cannot write the output: {error.strerror}") from None
 
 
 def _prepare_process() -> None:

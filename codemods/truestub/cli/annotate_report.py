@@ -10,7 +10,7 @@ from typing import TextIO
 
 from truestub.annotate.outcomes import Outcome, Results
 from truestub.model.codes import ALWAYS_LISTED, SKIP_CODES
-from truestub.project.output import count, github_command, print_failures, shown
+from truestub.project.output import count, github_command, print_failures, printable, shown
 from truestub.project.settings import Settings
 
 _MOST_GROUNDS = 3
@@ -37,7 +37,7 @@ def report(results: Results, settings: Settings) -> None:
                     file=out,
                 )
             else:
-                print(f"{shown(outcome.path)}:{outcome.line}: {message}", file=out)
+                print(printable(f"{shown(outcome.path)}:{outcome.line}: {message}"), file=out)
     out.flush()
     print_failures(results.failures, is_github, out)
     _summarize(results, settings, out)

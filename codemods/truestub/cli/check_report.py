@@ -9,7 +9,7 @@ from typing import TextIO
 
 from truestub.check.command import Results
 from truestub.check.findings import Finding, Tally
-from truestub.project.output import count, github_command, print_failures, shown
+from truestub.project.output import count, github_command, inert, print_failures, printable, shown
 from truestub.project.settings import Settings
 
 
@@ -42,7 +42,7 @@ def _line(finding: Finding, form: str) -> str:
     site, text = finding.site, f"{finding.site.symbol}: {finding.message}"
     if form == "github":
         return github_command("error", site.path, site.line, finding.code, text)
-    return f"{shown(site.path)}:{site.line}: {text} [{finding.code}]"
+    return inert(f"{printable(shown(site.path))}:{site.line}: {text} [{finding.code}]")
 
 
 def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
@@ -63,7 +63,7 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
     lines += _blind_spots(results.tally, settings.explain)
     if results.failures:
         lines.append(f"Failed on {count(len(results.failures), 'input')}.")
-    print("\n".join(lines), file=out)
+    print("\n".join(map(printable, lines)), file=out)
 
 
 def _blind_spots(tally: Tally, explains: bool) -> list[str]:

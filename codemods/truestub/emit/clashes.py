@@ -15,6 +15,7 @@ class Clashes:
     def __init__(self, index: Index, module: Module) -> None:
         self._index = index
         self._module = module
+        self._has_unseen_star = index.unseen_star(module)
         self.with_import = cache(self._with_import)
         self.is_mentioned = cache(self._is_mentioned)
 
@@ -44,11 +45,6 @@ class Clashes:
     @cached_property
     def _has_globals(self) -> bool:
         return b"global" in self._module.source.data
-
-    @cached_property
-    def _has_unseen_star(self) -> bool:
-        stars = self._module.names.stars
-        return any(self._index.imported_module(each, self._module) is None for each in stars)
 
     @cached_property
     def _publishes_everything(self) -> bool:

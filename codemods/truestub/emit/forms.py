@@ -41,7 +41,7 @@ SINCE: dict[str, Version] = {
     **dict.fromkeys(("TypeAliasType", "override"), (3, 12)),
     **dict.fromkeys(("ReadOnly", "TypeIs"), (3, 13)),
 }
-_GENERIC_BUILTINS = ("dict", "frozenset", "list", "set", "tuple", "type")
+GENERIC_BUILTINS = ("dict", "frozenset", "list", "set", "tuple", "type")
 
 # What is known of a name's value, if it is not `typing.<name>` or `builtins.<class>`.
 UNKNOWN = ""
@@ -79,7 +79,7 @@ class Evaluation:
 
     def _takes(self, head: str, items: list[ast.expr]) -> bool:
         home, _, name = head.rpartition(".")
-        if home == "builtins" and (name not in _GENERIC_BUILTINS or self.target < (3, 9)):
+        if home == "builtins" and (name not in GENERIC_BUILTINS or self.target < (3, 9)):
             return False
         match name, items:
             case "Literal", [_, *_]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from functools import cached_property
 
+from truestub.emit.forms import GENERIC_BUILTINS, SINCE
 from truestub.emit.namespace import visible_bindings
 from truestub.index.scopes import Function, Module
 from truestub.index.syntax import FunctionNode, parameters
+from truestub.project.settings import OLDEST_TARGET, Version
 from truestub.project.source import last_line
 
 
@@ -46,11 +49,32 @@ class Liveness:
     @cached_property
     def _first_lines(self) -> dict[str, int]:
         found: dict[str, int] = {}
-        for top in self._module.node.body:
-            for node in top.body if isinstance(top, ast.ClassDef) else [top]:
-                if isinstance(node, FunctionNode):
-                    written = (node.returns, *(arg.annotation for arg in parameters(node)))
-                    for part in (part for each in written if each for part in ast.walk(each)):
-                        if isinstance(part, ast.Attribute):
-                            found.setdefault(ast.unparse(part), node.lineno)
+        for line, part in _evaluated(self._module):
+            if isinstance(part, ast.Attribute):
+                found.setdefault(ast.unparse(part), line)
         return found
+
+
+def version_needed(module: Module) -> Version:
+    """The oldest Python on which the module can be imported, as far as its annotations show."""
+    found = OLDEST_TARGET
+    for _, part in () if module.defers_annotations else _evaluated(module):
+        match part:
+            case ast.BinOp(op=ast.BitOr()):
+                found = max(found, (3, 10))
+            case ast.Subscript(ast.Name(name)) if name in GENERIC_BUILTINS:
+                found = max(found, (3, 9))
+    for node in module.node.body:
+        if isinstance(node, ast.ImportFrom) and node.module == "typing":
+            found = max(found, *(SINCE.get(each.name, found) for each in node.names))
+    return found
+
+
+def _evaluated(module: Module) -> Iterator[tuple[int, ast.AST]]:
+    """The parts of the annotations of the functions that are sure to be defined, by line."""
+    for top in module.node.body:
+        for node in top.body if isinstance(top, ast.ClassDef) else [top]:
+            if isinstance(node, FunctionNode):
+                written = (node.returns, *(arg.annotation for arg in parameters(node)))
+                for each in filter(None, written):
+                    yield from ((node.lineno, part) for part in ast.walk(each))

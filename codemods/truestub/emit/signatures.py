@@ -40,8 +40,11 @@ class HeaderEdit:
         self.plain.sort()
 
     def wrapped(self, layout: Layout) -> list[Splice]:
-        """`plain`, laid out as Black and ruff would. `layout` is for the top level."""
-        new = [*self._parameter_lines(layout), *filter(None, [self._last_line(layout)])]
+        """`plain`, laid out as its authors or else Black would. `layout` is for the top level."""
+        if self._is_laid_out_by_hand():
+            new = list(self._refilled(layout))
+        else:
+            new = [*self._parameter_lines(layout), *filter(None, [self._last_line(layout)])]
         replaced = {each for start, end, _ in new for each in self._within(start, end)}
         return [*(each for each in self.plain if each not in replaced), *new]
 
@@ -64,6 +67,41 @@ class HeaderEdit:
 
     def _texts(self, items: Sequence[Item]) -> list[str]:
         return [self._text(each.start, each.end) for each in items]
+
+    def _is_laid_out_by_hand(self) -> bool:
+        """Formatters give a bracket that closes a broken list a line of its own, at the margin."""
+        source, first = self._source, self._node.lineno
+        if source.line_at(self._header.colon) == first or not self._list.items:
+            return False
+        last = self._list.items[-1]
+        closing = source.line(source.line_at(source.data.index(b")", last.end)))
+        is_own = closing.lstrip()[:1] == ")" and margin_of(closing) == margin_of(source.line(first))
+        return source.line_at(last.start) > first and not is_own
+
+    def _refilled(self, layout: Layout) -> Iterator[Splice]:
+        """A line that grows too long goes on under the parameters that begin a line."""
+        source, items = self._source, self._list.items
+        margin = margin_of(source.line(source.line_at(items[-1].start)))
+        for line, group in groupby(items, lambda each: source.line_at(each.start)):
+            own, old, start = list(group), source.line(line).rstrip(), source.line_start(line)
+            end = start + len(old.encode())
+            if own[-1].end > end or not layout.fits(old) or layout.fits(self._text(start, end)):
+                continue
+            *texts, last = self._texts(own)
+            lead = source.data[start : own[0].start].decode()
+            rest = self._text(start, end).removeprefix(self._text(start, own[-1].end))
+            if "#" in rest and is_pragma(rest[rest.index("#") :]):
+                continue  # It covers only the line that it is on.
+            pieces = [*(f"{each}," for each in texts), last + rest]
+            if rest[:1] == ")" and not layout.fits(margin + pieces[-1]):
+                pieces[-1:] = [last, rest]
+            lines = [lead + pieces[0]]
+            for piece in pieces[1:]:
+                if piece[0] != ")" and layout.fits(f"{lines[-1]} {piece}"):
+                    lines[-1] += f" {piece}"
+                else:
+                    lines.append(margin + piece)
+            yield Splice(start, end, source.newline(line).join(lines))
 
     def _parameter_lines(self, layout: Layout) -> Iterator[Splice]:
         """Where the brackets have lines of their own, the lines between them that grow too long."""
@@ -110,10 +148,8 @@ class HeaderEdit:
         lines, first = None, header.close - 1
         if line == node.lineno:
             lines, first = self._whole(pragma, comment, layout), header.start
-        elif code.endswith("):") and not pragma and not node.returns:
+        elif code.strip() == "):" and not pragma and not node.returns:
             lines = result_lines(")", self._result, comment, layout)
-            if code.strip() != "):":  # Laid out by hand: the bracket gets a line of its own.
-                lines.insert(0, "")
             lines[0] = self._text(first, first) + lines[0]
         if lines is None:
             return None

@@ -90,9 +90,20 @@ class Sketch:
 
 
 class Speller:
-    """`defers` says that the file's annotations are not evaluated as its functions are defined."""
+    """`defers` says that the file's annotations are not evaluated as its functions are defined.
 
-    def __init__(self, hierarchy: Hierarchy, module: Module, target: Version, defers: bool) -> None:
+    With `is_modern`, a form that the target lacks is put in quotes, and not in older words.
+    """
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        module: Module,
+        target: Version,
+        defers: bool,
+        is_modern: bool = False,
+    ) -> None:
+        self.is_modern = is_modern or defers
         self.hierarchy = hierarchy
         self.target = target
         self.defers = defers
@@ -107,14 +118,17 @@ class Speller:
     def value_of(self, symbol: Symbol | None) -> str:
         return self.values.value_of(symbol)
 
-    def spell(self, type_: Type, place: Function, is_capped: bool) -> Spelling | Reason:
+    def spell(
+        self, type_: Type, place: Function, is_capped: bool, is_read: bool = False
+    ) -> Spelling | Reason:
+        """With `is_read`, in the forms that the target can evaluate."""
         if type_ is NONE:
             return Spelling("None", frozenset({"None"}))
         if is_capped and _is_too_big(type_):
             return _TOO_BIG
         sketch = Sketch(place)
         try:
-            text = _SourcePrinter(self, sketch).text(type_)
+            text = _SourcePrinter(self, sketch, self.is_modern and not is_read).text(type_)
         except UnnameableError as error:
             return Reason("unnameable", str(error))
         return _TOO_BIG if is_capped and len(text) > MAX_CHARACTERS else self.finish(text, sketch)
@@ -124,6 +138,8 @@ class Speller:
             guard = self._guard(sketch)
         except UnnameableError as error:
             return Reason("unnameable", str(error))
+        if self.hierarchy.index.unseen_star(sketch.place.module) and sketch.names - {"None"}:
+            sketch.is_live = False
         if not sketch.is_live and not self.defers:
             if "\\" in text or ("'" in text and '"' in text):
                 return Reason("unnameable", "its type cannot be written inside quotes")
@@ -150,8 +166,8 @@ def _is_too_big(type_: Type) -> bool:
 class _SourcePrinter(Printer):
     """Notes in the sketch what it names, and whether the text can be evaluated."""
 
-    def __init__(self, speller: Speller, sketch: Sketch) -> None:
-        self._speller, self._sketch = speller, sketch
+    def __init__(self, speller: Speller, sketch: Sketch, is_modern: bool) -> None:
+        self._speller, self._sketch, self._is_modern = speller, sketch, is_modern
         self._index, self._names = speller.hierarchy.index, speller.names
 
     def text(self, type_: Type) -> str:
@@ -177,7 +193,8 @@ class _SourcePrinter(Printer):
         speller, operands = self._speller, self.operands(members)
         if len(operands) == 1:
             return operands[0]
-        if (speller.target >= (3, 10) or speller.defers) and not speller.habits.avoids_pipe:
+        if (speller.target >= (3, 10) or self._is_modern) and not speller.habits.avoids_pipe:
+            self._sketch.is_live &= speller.target >= (3, 10)
             self._sketch.is_live &= all(map(speller.values.supports_pipe, members))
             return " | ".join(operands)
         if len(operands) == 2 and NONE in members:
@@ -192,7 +209,11 @@ class _SourcePrinter(Printer):
         raise UnnameableError("its type has no spelling")
 
     def _symbol(self, symbol: Nameable) -> str:
-        return self._sketch.use(self._names.symbol(symbol, self._sketch.place))
+        reference = self._names.symbol(symbol, self._sketch.place)
+        # The authors may import a name for checkers alone themselves.
+        if (reference.need or "." in reference.text) and not self._speller.values.exists(symbol):
+            raise UnnameableError(f"`{symbol.name}` exists only for type checkers")
+        return self._sketch.use(reference)
 
     def _alias(self, alias: Named) -> str:
         """Another file's alias is imported if it is public and saves more than a word."""
@@ -203,6 +224,8 @@ class _SourcePrinter(Printer):
             reference = None
         is_public = not symbol.name.startswith("_") and symbol.module.origin is not Origin.STDLIB
         is_worthy = is_public and len(list(walk(expand(alias)))) > 1
+        if reference and reference.need and not self._speller.values.exists(symbol):
+            reference = None
         if reference and (not reference.need or is_worthy or first_unknown(alias.target)):
             return self._sketch.use(reference)
         return self.text(alias.target)
@@ -212,7 +235,7 @@ class _SourcePrinter(Printer):
         if cls.module.name == "typing":
             sketch.is_live &= not args or len(args) == ARITY.get(cls.name)
             return subscripted(self.typing(cls.name), args)
-        needs_alias = speller.target < (3, 9) and not speller.defers
+        needs_alias = speller.target < (3, 9) and not self._is_modern
         if args and alias and (needs_alias or speller.habits.prefers_alias(alias, cls.name)):
             sketch.is_live &= len(args) == ARITY.get(alias, len(args))
             return subscripted(self.typing(alias), args)

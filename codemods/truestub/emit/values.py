@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from functools import cache
+from pathlib import Path
 
 from truestub.emit.forms import A_TYPE, UNKNOWN
 from truestub.index.annotations import TYPING_ALIASES
@@ -14,6 +15,7 @@ from truestub.index.resolve import Symbol, Variable
 from truestub.index.scopes import Class
 from truestub.model.types import Instance, Named, Type, TypeVariable
 from truestub.project.settings import Version
+from truestub.project.source import occurrences
 
 # Their classes take type arguments at run time from Python 3.9.
 _SUBSCRIPTABLE = {"collections", "contextlib", "os", "queue", "re", "subprocess"}
@@ -22,6 +24,7 @@ _PLAIN_MODULES = {"builtins", "typing", "datetime", "collections", "decimal", "t
 _KEEPS_CLASS = re.compile(
     r"\b(dataclass|define|frozen|final|total_ordering|runtime_checkable|unique)\b"
 )
+_RELAYS = (b"import *", b"__getattr__", b"globals()")
 _CLASS = re.compile(rb"(?m)^class (\w+)")
 
 
@@ -30,7 +33,8 @@ class Values:
         self._hierarchy = hierarchy
         self._index = hierarchy.index
         self._target = target
-        self._classes_in = cache(lambda path: set(_CLASS.findall(path.read_bytes())))
+        self._text = cache(Path.read_bytes)
+        self._classes_in = cache(lambda path: set(_CLASS.findall(self._text(path))))
 
     def value_of(self, symbol: Symbol | None) -> str:
         """What is known of a name's value at run time, in the terms of `forms`."""
@@ -46,6 +50,21 @@ class Values:
         else:
             return UNKNOWN
         return A_TYPE if is_type and not any(each.checker_only for each in bindings) else UNKNOWN
+
+    def exists(self, symbol: Class | Variable) -> bool:
+        """False if a stub has made it up."""
+        module = symbol.module
+        if not module.is_stub:
+            return True
+        decorators = symbol.node.decorator_list if isinstance(symbol, Class) else ()
+        if any("type_check_only" in ast.unparse(each) for each in decorators):
+            return False
+        if module.origin is Origin.STDLIB:
+            return not symbol.name.startswith("_") and not module.name.startswith("_typeshed")
+        path = self._index.layout.runtime_file(module.location)
+        text = self._text(path) if path else b""
+        is_relayed = not symbol.name.startswith("_") and any(each in text for each in _RELAYS)
+        return not path or is_relayed or any(occurrences(text, symbol.name.encode()))
 
     def takes_arguments(self, cls: Class, count: int) -> bool:
         extra = count - len(self._hierarchy.header(cls).params)

@@ -87,6 +87,7 @@ class Index:
         self._found: dict[tuple[str, Path | None], Module | None] = {}
         self._named: dict[Name, Scope] = {}
         self._bases: dict[Module | None, Path] = {}
+        self._unseen_stars: dict[Module, bool] = {}
         self._symbols: dict[tuple[Scope, str], Symbol | None] = {}
 
     def load(self, location: Location) -> Module | InputError:
@@ -219,6 +220,17 @@ class Index:
             bool(names.stars) and name not in names.bindings and bool(self.own(scope.module, name))
         )
 
+    def unseen_star(self, module: Module) -> bool:
+        """Whether a star import of a module that cannot be read may rebind any of its names."""
+        if module not in self._unseen_stars:
+            self._unseen_stars[module] = False
+            sources = (self.imported_module(each, module) for each in module.names.stars)
+            self._unseen_stars[module] = any(
+                each is None or (not each.is_stub and not each.exports and self.unseen_star(each))
+                for each in sources
+            )
+        return self._unseen_stars[module]
+
     def _builtin(self, name: str) -> Symbol | None:
         builtins = self.module("builtins")
         bindings = builtins.names.bindings.get(name) if builtins else None
@@ -269,7 +281,7 @@ class Index:
         live = [binding for binding in bindings if binding.kind is not Kind.DELETION]
         if len(live) > 1:
             live = [binding for binding in live if binding.checker_only] or live
-        meanings = list(dict.fromkeys(self._meaning(name, binding) for binding in live))
+        meanings = list(dict.fromkeys(self.meaning(name, binding) for binding in live))
         if len(meanings) == 1:
             return meanings[0]
         first = meanings[0] if meanings else None
@@ -286,7 +298,7 @@ class Index:
             return first
         return Variable(scope, name)
 
-    def _meaning(self, name: str, binding: Binding) -> Symbol | None:
+    def meaning(self, name: str, binding: Binding) -> Symbol | None:
         if binding.defines:
             return binding.defines
         if imported := binding.imported:
@@ -301,7 +313,13 @@ class Index:
         is_plain = binding.kind is Kind.ASSIGNMENT and binding.annotation is None
         # In a function or a class body, `x = C` is a variable that may be bound again elsewhere.
         may_alias = isinstance(binding.scope, Module) or binding.scope.module.is_stub
-        if is_plain and may_alias and value is not None and dotted(value):
+        if (
+            is_plain
+            and may_alias
+            and not binding.is_type_alias
+            and value is not None
+            and dotted(value)
+        ):
             target = self.resolve(binding.scope, value, before=binding.node.lineno)
             if target is not None and not isinstance(target, Variable):
                 return target

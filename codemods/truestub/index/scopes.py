@@ -64,6 +64,11 @@ class Binding:
     defines: Class | Function | None = None
     checker_only: bool = False
 
+    @property
+    def is_type_alias(self) -> bool:
+        """After `type X = int`, the value of `X` is neither a class nor an int."""
+        return type(self.node).__name__ == "TypeAlias"
+
 
 @dataclass
 class Names:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+Placed = ast.stmt | ast.expr | ast.arg | ast.keyword | ast.alias
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -75,6 +76,13 @@ def dotted(node: ast.AST) -> str | None:
     return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
 
 
+def callee_of(node: ast.expr) -> ast.expr:
+    """`f` for `f`, `f(x)` and `f(x)(y)`."""
+    while isinstance(node, ast.Call):
+        node = node.func
+    return node
+
+
 def subscript_items(node: ast.Subscript) -> list[ast.expr]:
     return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
 
@@ -97,11 +105,11 @@ def first_line(node: ast.stmt | ast.expr) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def position(node: ast.stmt | ast.expr | ast.arg) -> tuple[int, int]:
+def position(node: Placed) -> tuple[int, int]:
     return (node.lineno, node.col_offset)
 
 
-def end_position(node: ast.stmt | ast.expr | ast.arg) -> tuple[int, int]:
+def end_position(node: Placed) -> tuple[int, int]:
     return (node.end_lineno or node.lineno, node.end_col_offset or 0)
 
 

@@ -49,6 +49,7 @@ class Settings:
     target_version: Version | None = None
     timeout: float = 60.0
     verify: tuple[str, ...] = ()
+    is_target_assumed: bool = False  # Not a setting: no file names the oldest Python.
     uses_black: bool = False  # Not a setting: Black and ruff wrap one case differently.
 
 

@@ -15,7 +15,7 @@ from truestub.project.source import MAX_BYTES
 # Each path with its size and times, and a digest. While the first stay the same, so does the last.
 Snapshot = dict[str, tuple[str, str]]
 
-_WATCHED = (".py", ".pyi", "py.typed", ".gitignore", "pyproject.toml", "setup.cfg")
+_WATCHED = (".py", ".pyi", ".pxd", "py.typed", ".gitignore", "pyproject.toml", "setup.cfg")
 _CLOCK_STEP = 2 * 10**9  # A file this young may change again, and keep its times.
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from truestub.project.conventions import Conventions
-from truestub.project.discovery import Patterns, project_root, python_files
+from truestub.project.discovery import project_root, python_files
 from truestub.project.errors import Failure, FatalError
+from truestub.project.ignores import Patterns
 
 
 @dataclass
@@ -45,9 +46,7 @@ def find_projects(
                 *conventions.excludes(file.parent),
                 *conventions.excludes(real.parent),
             )
-            is_excluded = any(
-                rule.verdict(str(each), False) for rule in rules for each in {file, real}
-            )
+            is_excluded = any(rule.covers(str(each)) for rule in rules for each in {file, real})
             if is_excluded or (is_folder and not real.is_relative_to(root)):
                 project.neighbours.append(file)
             else:

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from truestub.annotate.guards.candidates import calls_reader
 from truestub.annotate.guards.comments import file_opts_out
-from truestub.annotate.guards.introspection import mentions_annotations
+from truestub.annotate.guards.readers.known import may_read
+from truestub.annotate.guards.readers.unseen import BUILD_FILES
 from truestub.annotate.infer.finishing import generator_habit
 from truestub.annotate.infer.slots import SETS_ANY
 from truestub.index.scopes import Class, Function, Module, Scope
@@ -39,8 +39,7 @@ def changed_parts(
     old: Module, new: Module, inheritance: Inheritance
 ) -> tuple[list[Part], list[Part]]:
     """Those that only the old version has, and those that only the new one has."""
-    texts = old.source.data, new.source.data
-    if any(mentions_annotations(each) or calls_reader(each) for each in texts):
+    if new.path.name in BUILD_FILES:
         raise FarReachingError
     if _whole_file_facts(old, inheritance) != _whole_file_facts(new, inheritance):
         raise FarReachingError
@@ -73,6 +72,7 @@ def _whole_file_facts(module: Module, inheritance: Inheritance) -> object:
         module.exports,
         [module.source.segment(each.node) for each in module.names.bindings.get("__all__", ())],
         outline(text),
+        may_read(text),
         class_aliases(text, inheritance),
         generator_habit(text),
         file_opts_out(module),

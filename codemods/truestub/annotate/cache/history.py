@@ -9,9 +9,10 @@ from typing import Any
 
 from truestub.annotate.analysis import Analysis, Drafts
 from truestub.annotate.cache.graph import Graph
+from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import Reached
 from truestub.annotate.solver.worklist import Decision
-from truestub.index.scopes import Function
+from truestub.index.scopes import Function, Module
 from truestub.index.survey import Inheritance, Subclass
 from truestub.model.codes import Reason
 from truestub.model.names import Name
@@ -34,7 +35,9 @@ class History:
     drafts: Drafts = field(default_factory=dict)
     barred: Reasons = field(default_factory=dict)  # By a guard, before any evidence was weighed.
     skipped: Reasons = field(default_factory=dict)
-    # The top-level definitions, each with its file, on which the word of a guard rests.
+    reads: dict[str, dict[str, str]] = field(default_factory=dict)  # Keyed as the reasons are.
+    footprints: dict[str, set[str]] = field(default_factory=dict)  # Of each file's reads.
+    # The top-level definitions, each with its file, that TorchScript was found to reach.
     guarding: set[tuple[str, str]] = field(default_factory=set)
 
     def add(self, analysis: Analysis) -> None:
@@ -51,8 +54,17 @@ class History:
             self.skipped[module.ref.file] = {key_of(f): reason for f, reason in skipped.items()}
             barred = (each for each in skipped if each in analysis.barred)
             self.barred[module.ref.file] = {key_of(each): skipped[each] for each in barred}
-        names = (*self.reached.compilable, *self.reached.others, *analysis.guards.consulted())
+            self.note_reads(module, analysis.guards)
+        names = (*self.reached.compilable, *self.reached.others)
         self.guarding.update((each.file, each.qualname.partition(".")[0]) for each in names)
+
+    def note_reads(self, module: Module, guards: Guards) -> list[Function]:
+        """Gives the functions whose annotations have other readers than before."""
+        bare, file = [each for each in module.functions if not each.node.returns], module.ref.file
+        before = self.reads.get(file, {})
+        now = self.reads[file] = {key_of(f): str(r) for f in bare if (r := guards.reads(f))}
+        self.footprints[file] = guards.readers.footprint(module)
+        return [each for each in bare if before.get(key_of(each)) != now.get(key_of(each))]
 
     def to_data(self) -> Any:
         subclasses, aliases = self.inheritance
@@ -68,12 +80,15 @@ class History:
             self.drafts,
             self.barred,
             self.skipped,
+            self.reads,
+            {file: " ".join(marks) for file, marks in self.footprints.items()},
             sorted(self.guarding),
         ]
 
     @classmethod
     def from_data(cls, data: Any) -> History:
-        subclasses, aliases, reached, graph, decisions, drafts, barred, skipped, guarding = data
+        subclasses, aliases, reached, graph, decisions, drafts, *of_guards = data
+        barred, skipped, reads, footprints, guarding = of_guards
         path = cache(Path)
         return cls(
             (
@@ -99,6 +114,8 @@ class History:
             },
             _reasons(barred),
             _reasons(skipped),
+            reads,
+            {file: set(marks.split()) for file, marks in footprints.items()},
             {(file, name) for file, name in guarding},
         )
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from truestub.annotate.cache.changes import FarReachingError, Part
 from truestub.annotate.cache.graph import BODY, VARIABLE, Node, body_of
 from truestub.annotate.cache.history import History
+from truestub.annotate.guards.readers.footprints import defined, mentions_in
 from truestub.annotate.guards.torchscript import may_start_compilation
 from truestub.annotate.infer.flow import exits
 from truestub.annotate.pyrefly.doubts import sources
@@ -53,11 +54,16 @@ class Impact:
         self.seeds: set[Node] = set()
         self.names: set[str] = set()  # At the top level. A type that has one may be spelled anew.
         self.unguarded: set[Module] = set()  # The guards must look at these again.
+        self.marks: set[str] = set()  # And at the files that have one of these in their footprint.
 
     def edited(self, module: Module, gone: Sequence[Part], come: Sequence[Part]) -> None:
         self.unguarded.add(module)
         versions: dict[tuple[object, str], tuple[list[Part], list[Part]]] = {}
         for is_new, part in (*((False, p) for p in gone), *((True, p) for p in come)):
+            self.marks |= mentions_in(part.text)
+            if isinstance(function := part.defines, Function):
+                home = function.qualname.removesuffix(function.name)
+                self.marks.update(map(defined, (function.name, function.qualname, f"{home}*")))
             if isinstance(part.defines, Function):
                 versions.setdefault((part.scope.ref, part.defines.name), ([], []))[is_new].append(
                     part
@@ -169,6 +175,7 @@ class Impact:
             self._seen.add(word)
             self._pending.append(word)
             self.names.add(word.name)
+            self.marks.update([defined(word.name)] if word.is_rebound else ())
 
     def _files_with(self, word: _Word) -> Iterator[Module]:
         texts, name = self._index.survey.texts, word.name.encode()

@@ -90,15 +90,19 @@ class Rerun:
             if not impact.names.isdisjoint(_names(decision.evidence.type)):
                 impact.seeds.update(bodies_around(decision.evidence.site.owner))
         guards = self._analysis()
+        concerned = (
+            f for f, marks in history.footprints.items() if not marks.isdisjoint(impact.marks)
+        )
+        loaded = map(self._index.load_file, map(Path, concerned))
+        impact.unguarded.update(each for each in loaded if isinstance(each, Module))
         for module in (each for each in impact.unguarded if each.path in self._job.styles):
             barred = history.barred.get(module.ref.file, {})
             for function in (each for each in module.functions if not each.node.returns):
                 if guards.objection(function) != barred.get(key_of(function)):
                     impact.seeds.add(body_of(function))
-        history.guarding.update(
-            (n.file, n.qualname.partition(".")[0]) for n in guards.guards.consulted()
-        )
+            impact.seeds.update(map(body_of, history.note_reads(module, guards.guards)))
         impact.unguarded.clear()
+        impact.marks.clear()
         return history.graph.outdated_by(impact.seeds)
 
     def _analysis(self) -> Analysis:

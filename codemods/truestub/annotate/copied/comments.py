@@ -34,7 +34,7 @@ def convert(
     for function in module.functions if b"type:" in module.source.data else ():
         if not has_type_comment(function) or opts_out(function) or opts_out(function, True):
             continue
-        if guards.against_parameters(function):
+        if guards.against_signature(function):
             continue
         own = evaluator.traits.own_parameters(function)
         try:

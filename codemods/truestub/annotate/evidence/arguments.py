@@ -10,5 +10,4 @@ from truestub.model.evidence import Evidence
 
 
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
-    if not subject.is_variadic:
-        yield from map(subject.at_least, subject.arrivals.direct(subject.function, subject.name))
+    yield from map(subject.at_least, subject.arrivals.direct(subject.function, subject.name))

@@ -11,7 +11,7 @@ from truestub.annotate.subjects import Parameter
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function
-from truestub.index.syntax import parameters
+from truestub.index.syntax import dotted, own_nodes, parameters
 from truestub.model.evidence import Evidence
 from truestub.model.types import (
     ANY,
@@ -69,13 +69,33 @@ def _twin(subject: Parameter, base: Function) -> ast.arg | None:
 
 def _takes_more(subject: Parameter, declared: Type, evaluator: Evaluator) -> bool:
     """Whether the body tests for a class that has nothing to do with the declared type."""
-    if subject.is_variadic or subject.uses.assigned or not is_definite(declared):
+    if subject.uses.assigned or not is_definite(declared):
         return False
-    tested = (evaluator.own(subject.function, node) for node in subject.uses.tested_classes)
+    nodes = _tested_of_items(subject) if subject.is_variadic else subject.uses.tested_classes
+    tested = (evaluator.own(subject.function, node) for node in nodes)
     return any(
         isinstance(each, ClassOf) and _is_apart(evaluator.hierarchy, each.instance, declared)
         for each in tested
     )
+
+
+def _tested_of_items(subject: Parameter) -> Iterator[ast.expr]:
+    """The classes for which the body tests an item of `*args`, or a value of `**kwargs`."""
+    nodes, name = list(own_nodes(subject.function.node.body)), subject.name
+    items = set[str | None]()
+    for loop in (each for each in nodes if isinstance(each, ast.For | ast.comprehension)):
+        source = ast.unparse(loop.iter)
+        is_keys = source == name and subject.arg is subject.function.node.args.kwarg
+        if source in (name, f"{name}.values()") and not is_keys:
+            items.add(dotted(loop.target))
+        elif source in (f"enumerate({name})", f"{name}.items()"):
+            items.update(map(dotted, getattr(loop.target, "elts", [])[1:]))
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name("isinstance"), [value, classes]):
+                is_item = isinstance(value, ast.Subscript) and dotted(value.value) == name
+                if is_item or dotted(value) in items - {None}:
+                    yield from classes.elts if isinstance(classes, ast.Tuple) else [classes]
 
 
 def _is_apart(hierarchy: Hierarchy, first: Type, second: Type) -> bool:

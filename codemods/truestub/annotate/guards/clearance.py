@@ -8,13 +8,26 @@ from pathlib import Path
 
 from truestub.annotate.guards.comments import has_type_comment, opts_out
 from truestub.annotate.guards.future import FutureImport
-from truestub.annotate.guards.introspection import Introspection
+from truestub.annotate.guards.readers.search import Readers
+from truestub.annotate.guards.readers.taint import Effect, Read
 from truestub.annotate.guards.torchscript import Reached, is_compiled
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
-from truestub.model.names import Name
 from truestub.project.settings import Settings
+
+_READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
+_REASONS = {
+    Effect.RESULT: (_READ, "{} reads its annotations at run time"),
+    Effect.PARAMETERS: (_READ, "{} reads its annotations at run time"),
+    Effect.VALUES: (_READ, "{} compiles it, and enforces its annotations"),
+    Effect.UNSEEN_DECORATOR: (_UNKNOWN, "{} cannot be inspected, and may read annotations"),
+    Effect.UNSEEN: (_UNKNOWN, "it is passed to {}, which cannot be inspected"),
+    Effect.EVALUATES: (_READ, "{} evaluates its annotations, and this one would not evaluate"),
+    Effect.TOO_DEEP: ("too-complex", "the code around it nests too deeply to follow"),
+}
+_ALWAYS = Effect.UNSEEN_DECORATOR | Effect.TOO_DEEP
+_BUT_NONE = Effect.VALUES | Effect.UNSEEN
 
 
 class Guards:
@@ -24,9 +37,8 @@ class Guards:
         self, hierarchy: Hierarchy, styles: Mapping[Path, Settings], reached: Callable[[], Reached]
     ) -> None:
         self._index, self._styles, self.reached = hierarchy.index, styles, cache(reached)
-        self._hierarchy = hierarchy
-        self._introspections: dict[tuple[object, ...], Introspection] = {}
-        self._future = FutureImport(self._index.survey, self.may_be_scripted)
+        self.readers = Readers(hierarchy)
+        self._future = FutureImport(self._index.survey, self._is_read)
         self.converted: set[Function] = set()  # Their type comments are to become annotations.
 
     def by_comment(self, function: Function, of_parameters: bool = False) -> Reason | None:
@@ -39,32 +51,46 @@ class Guards:
         return function.ref in self.reached().compilable
 
     def against_result(self, function: Function) -> Reason | None:
-        return self._objection(function, of_parameters=False)
+        return self._compiled(function) or self._first(function, Effect.RESULT | _ALWAYS)
+
+    def against_value(self, function: Function) -> Reason | None:
+        """Against any result but None."""
+        return self._first(function, _BUT_NONE)
+
+    def against_strings(self, function: Function) -> Reason | None:
+        """Against an annotation that cannot be evaluated."""
+        return self._first(function, Effect.EVALUATES)
 
     def against_parameters(self, function: Function) -> Reason | None:
         """TorchScript takes a bare parameter for a tensor, so any annotation changes it."""
-        objection = self._objection(function, of_parameters=True)
+        effects = Effect.PARAMETERS | _ALWAYS | _BUT_NONE
+        objection = self._compiled(function) or self._first(function, effects)
         if not objection and self.may_be_scripted(function):
             return Reason("torchscript", "TorchScript may compile it, and acts on its annotations")
         return objection
 
+    def against_signature(self, function: Function) -> Reason | None:
+        """Against annotations that are copied as they are written."""
+        return self.against_parameters(function) or self._first(function, ~Effect(0))
+
     def allow_future_import(self, module: Module) -> bool:
-        return self._future.is_safe(module, self._introspection(self._styles[module.path], False))
+        return self._future.is_safe(module)
 
-    def consulted(self) -> list[Name]:
-        return [each.ref for found in self._introspections.values() for each in found.consulted()]
+    def reads(self, function: Function) -> list[Read]:
+        return self.readers.of(function, self._styles[function.module.path])
 
-    def _introspection(self, settings: Settings, of_parameters: bool) -> Introspection:
-        key = (settings.runtime_decorators, settings.safe_decorators, of_parameters)
-        if key not in self._introspections:
-            self._introspections[key] = Introspection(self._hierarchy, settings, of_parameters)
-        return self._introspections[key]
+    def _is_read(self, function: Function) -> bool:
+        return bool(self.reads(function) or self._compiled(function)) or self.may_be_scripted(
+            function
+        )
 
-    def _objection(self, function: Function, of_parameters: bool) -> Reason | None:
-        settings = self._styles[function.module.path]
-        try:
-            if is_compiled(self._index, function):
-                return Reason("torchscript", "TorchScript compiles its annotations")
-            return self._introspection(settings, of_parameters).objects(function)
-        except RecursionError:
-            return Reason("too-complex", "the code around it nests too deeply to follow")
+    def _compiled(self, function: Function) -> Reason | None:
+        is_marked = is_compiled(self._index, function)
+        return Reason("torchscript", "TorchScript compiles its annotations") if is_marked else None
+
+    def _first(self, function: Function, effects: Effect) -> Reason | None:
+        reads = self.reads(function)
+        for effect, (code, message) in _REASONS.items() if reads else ():
+            for reader in (each.reader for each in reads if each.effect & effect & effects):
+                return Reason(code, message.format(reader if " " in reader else f"`{reader}`"))
+        return None

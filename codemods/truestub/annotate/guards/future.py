@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from truestub.annotate.guards.introspection import Introspection
 from truestub.index.scopes import Class, Function, Module
 from truestub.index.survey import Survey, words
 from truestub.index.syntax import is_docstring, parameters, statements
@@ -19,11 +18,11 @@ _INTROSPECTS = re.compile(rb"__annotations__|get_type_hints|get_annotations|sign
 class FutureImport:
     """The import turns every annotation of a module into a string, for any reader to trip on."""
 
-    def __init__(self, survey: Survey, may_be_scripted: Callable[[Function], bool]) -> None:
+    def __init__(self, survey: Survey, is_read: Callable[[Function], bool]) -> None:
         self._survey = survey
-        self._may_be_scripted = may_be_scripted
+        self._is_read = is_read
 
-    def is_safe(self, module: Module, introspection: Introspection) -> bool:
+    def is_safe(self, module: Module) -> bool:
         first, *rest = module.node.body
         if rest and is_docstring(first) and rest[0].lineno == last_line(first):
             return False  # `"doc"; import os` leaves it no line to go on.
@@ -38,7 +37,7 @@ class FutureImport:
                 is_special = scope.node.bases or scope.node.keywords or scope.node.decorator_list
                 if is_special or any(module.source.occurrences(scope.name, b"(")):
                     return False
-            elif introspection.objects(scope) or self._may_be_scripted(scope):
+            elif self._is_read(scope):
                 return False
         return True
 

@@ -80,9 +80,18 @@ class Calls:
         head = node
         while isinstance(head, ast.Attribute):
             head = head.value
-        if head in self.expressions.hidden:
+        if head in self.expressions.hidden or self.may_be_rebound(scope, head):
             return None
         return self.expressions.index.resolve(scope, node)
+
+    def may_be_rebound(self, scope: Scope, node: ast.expr) -> bool:
+        """Whether it is a builtin function, as `from numpy import *` replaces some."""
+        index = self.expressions.index
+        if not isinstance(node, ast.Name) or not index.unseen_star(scope.module):
+            return False
+        symbol = index.lookup(scope, node.id)
+        is_callable = isinstance(symbol, Function | Class) and node.id.islower()
+        return is_callable and full_name(symbol) == f"builtins.{node.id}" and node.id != "super"
 
     def callee(self, scope: Scope, node: ast.expr) -> Callee | None:
         """The function that an expression names, with the object that it is bound to."""

@@ -13,6 +13,7 @@ from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.operators import binary, unary
 from truestub.annotate.infer.oracle import PENDING, Oracle
 from truestub.annotate.infer.variables import Variables
+from truestub.index.layout import Origin
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Binding, Class, Function, Kind, Scope
 from truestub.index.syntax import Comprehension, position
@@ -87,7 +88,24 @@ class Evaluator(Expressions):
             answer is not PENDING and (first_unknown(answer) or _is_vague(answer))
         ):
             return own
+        return self._unless_field(scope, node, answer) or own
+
+    def _unless_field(self, scope: Scope, node: ast.expr, answer: Type) -> Type | None:
+        """A checker gives a model's field for its value, where only it knows the model."""
+        cls = self.hierarchy.class_of(answer)
+        if isinstance(node, ast.Attribute) and cls and cls.module.origin is not Origin.STDLIB:
+            if not self.hierarchy.member(cls, "__get__") and self._may_be_field(cls):
+                holder = self.type_of(scope, node.value)
+                if holder is PENDING:
+                    return holder
+                owner = self.hierarchy.class_of(without(holder, NONE))
+                slot = owner and self.slots.attribute(owner, node.attr)
+                return None if slot and self.variables.is_field(slot) else answer
         return answer
+
+    def _may_be_field(self, cls: Class) -> bool:
+        """To ask about the holder costs a round, so it is done only for classes so named."""
+        return any(each.name.endswith(("Field", "Column")) for each in self.hierarchy.mro(cls))
 
     def _is_hopeless(self, scope: Scope, node: ast.expr) -> bool:
         """Whether it starts from an untyped, untested parameter, as `x.items()[0]` may."""

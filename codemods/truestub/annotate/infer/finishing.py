@@ -45,6 +45,10 @@ _BY_INTERFACE = {
     *(f"_collections_abc.dict_{name}" for name in ("items", "keys", "values")),
     *("types.AsyncGeneratorType", "types.CoroutineType", "types.GeneratorType"),
 }
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
+_OPERATORS = {f"__{side}{name}__" for side in ("", "r", "i") for name in _ARITHMETIC.split()}
+_PROTOCOLS = "call enter aenter iter aiter next await len getitem"
+_USES = {*_OPERATORS, *(f"__{name}__" for name in _PROTOCOLS.split())}
 _NOT_INTERFACES = {"builtins.object", "abc.ABC"}
 
 
@@ -53,6 +57,17 @@ def generator_habit(text: bytes) -> list[str]:
     """The kinds of generator that a file spells in full, and never as an iterator."""
     kinds = (each for each in ("", "Async") if f"{each}Generator[".encode() in text)
     return [f"{each}Generator" for each in kinds if f"{each}Iterator[".encode() not in text]
+
+
+def _needs_overloads(function: Function, type_: Type) -> bool:
+    """A union would be an error at each use, where the caller knows which member it gets."""
+    options = alternatives(type_) if function.owner else []
+    if function.name == "__get__":
+        return len(options) > 1
+    is_mixed = sum(each is not NONE for each in options) > 1
+    if function.name == "__getitem__":
+        return is_mixed and b"slice" in function.text
+    return is_mixed and (function.name in _OPERATORS or function.name == "__getattr__")
 
 
 class Finisher:
@@ -65,13 +80,20 @@ class Finisher:
         """The annotation for a function that returns values of this type, or `Unknown`."""
         if NOT_IMPLEMENTED in walk(type_):
             return Unknown("it can return `NotImplemented`")
-        if type_ is NEVER and function.name in ("__getattr__", "__new__"):
+        if type_ is NEVER and function.name in (
+            "__get__",
+            "__getattr__",
+            "__getattribute__",
+            "__new__",
+        ):
             return Unknown("`NoReturn` here would make checkers pass over all code that uses it")
         if function.name in EXITS:
             false = Literal("False", self._annotations.instance("bool"))
             if false in members(type_) and set(members(type_)) <= {false, NONE}:
                 return type_
         type_ = self._finish(type_, function)
+        if not first_unknown(type_) and _needs_overloads(function, type_):
+            return Unknown("its result depends on its argument, which takes overloads", "overload")
         is_generator = isinstance(type_, Instance) and type_.cls.name.endswith("Generator")
         if function.yields and is_generator and not self._traits(function).is_context_manager:
             return self._plain_generator(type_, function.module)
@@ -125,7 +147,9 @@ class Finisher:
                 if base.cls.fullname not in _NOT_INTERFACES and self._has_name(
                     self.hierarchy.index.cls(base.cls), function
                 ):
-                    return self._nameable(base, function)
+                    if self._offers_all(base, type_):
+                        return self._nameable(base, function)
+                    break
             return Unknown(f"`{type_.cls.qualname}` cannot be named here", "unnameable")
         if isinstance(type_, Instance) and type_.cls.module != "typing":
             type_ = self._without_defaults(type_)
@@ -133,6 +157,21 @@ class Finisher:
             if type_.instance.cls.fullname == "builtins.object":
                 return self._annotations.instance("type")
         return map_parts(type_, lambda part: self._nameable(part, function))
+
+    def _offers_all(self, base: Instance, instance: Instance) -> bool:
+        """Whether a caller can do with the base all that it can do with the class."""
+        cls = self.hierarchy.index.cls(instance.cls)
+        if cls.module.name == "itertools" or cls.fullname in _BY_INTERFACE:
+            return True
+        return self._public_members(cls) <= self._public_members(self.hierarchy.index.cls(base.cls))
+
+    def _public_members(self, cls: Class) -> set[str]:
+        names = set[str]()
+        for each in self.hierarchy.mro(cls):
+            names.update(each.names.bindings)
+            for method in each.variants("__init__") if not each.module.is_stub else ():
+                names.update(target.attr for target, _ in method.names.attributes)
+        return {each for each in names if each[0] != "_" or each in _USES}
 
     def _without_defaults(self, instance: Instance) -> Instance:
         """Stubs give some classes more parameters than people write, or than Python accepts."""

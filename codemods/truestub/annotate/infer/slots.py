@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from truestub.annotate.infer.fields import rewriters
 from truestub.annotate.infer.traits import TraitReader
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Symbol, Variable, definitions
@@ -32,6 +33,8 @@ class Slot:
     is_attribute: bool = False
     is_complete: bool = True  # False if there may be writes that cannot be seen.
     declaration: Binding | None = None  # By the author.
+    rewriters: frozenset[str] = frozenset()  # See `fields`.
+    is_set_by_holder: bool = False  # Each write is of the form `self.name = ...`.
 
     @cached_property
     def owner(self) -> Function | Site:
@@ -104,15 +107,17 @@ class Slots:
         for each in mro:
             own = self._writes_in(each, name)
             if declared := _declaration(own):
-                return Slot(name, each, (declared,), is_attribute=True, declaration=declared)
+                packages = rewriters(self._hierarchy, mro if declared.value else ())
+                return Slot(name, each, (declared,), True, True, declared, packages)
             writes += own
         if not writes:
             return None
         subclasses, unreadable = self._hierarchy.subclasses(cls, name)
-        for each in subclasses:
-            for ancestor in self._hierarchy.mro(each):
-                if ancestor not in mro:
-                    writes += self._writes_in(ancestor, name)
+        others = dict.fromkeys(
+            a for e in subclasses for a in self._hierarchy.mro(e) if a not in mro
+        )
+        writes += (write for each in others for write in self._writes_in(each, name))
+        own_count = len(writes)
         modules = dict.fromkeys((cls.module, *(write.scope.module for write in writes)))
         writes += (write for each in modules for write in self._stores_in(each, name).get(None, ()))
         is_hidden = any(
@@ -121,7 +126,11 @@ class Slots:
             if each.module in modules
         )
         kept = tuple(dict.fromkeys(each for each in writes if each.kind is not Kind.DELETION))
-        return Slot(name, cls, kept, True, is_complete=not unreadable and not is_hidden)
+        is_in_class = any(isinstance(each.scope, Class) for each in kept)
+        packages = rewriters(self._hierarchy, (*mro, *others) if is_in_class else ())
+        methods = (each.scope for each in kept if isinstance(each.scope, Function))
+        is_own = len(writes) == own_count and not any(self._traits(m).takes_class for m in methods)
+        return Slot(name, cls, kept, True, not unreadable and not is_hidden, None, packages, is_own)
 
     def is_shadowed(self, cls: Class, member: Symbol) -> bool:
         """Whether instances put something else in the place of a method or a cached property."""

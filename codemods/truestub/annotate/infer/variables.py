@@ -10,6 +10,7 @@ from functools import cache
 
 from truestub.annotate.infer.calls import Callee, Calls
 from truestub.annotate.infer.containers import Containers
+from truestub.annotate.infer.fields import is_field
 from truestub.annotate.infer.judge import TypedJudge
 from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.operators import binary
@@ -37,6 +38,7 @@ from truestub.model.types import (
 )
 
 _Update = tuple[ast.operator, ast.expr]
+_TYPE_IGNORE = re.compile(r"#\s*(?:type|pyright|pyrefly|ty):\s*ignore\b")
 _NO_TRACE = Trace({}, needed_types=True)
 
 
@@ -126,7 +128,22 @@ class Variables:
         """Whether a type checker, which goes by a variable's first value, may be wrong about it."""
         return self._doubts.get(slot, slot.owner, True, self._is_doubtful, slot)
 
+    def is_field(self, slot: Slot) -> bool:
+        """Whether the class has a field of a framework here, where an instance has a value."""
+        writes = (
+            w for w in slot.writes if w.value and isinstance(w.scope, Class) and slot.rewriters
+        )
+        return any(is_field(self._hierarchy, self._made(slot, w), slot.rewriters) for w in writes)
+
+    def _made(self, slot: Slot, write: Binding) -> Type:
+        """For a call of a class, an instance, whatever its type arguments are."""
+        call = write.value
+        cls = self._calls.symbol(write.scope, call.func) if isinstance(call, ast.Call) else None
+        return Instance(cls.ref) if isinstance(cls, Class) else self._value(slot, write)
+
     def _is_doubtful(self, slot: Slot) -> bool:
+        if self.is_field(slot) or any(each.is_type_alias for each in slot.writes):
+            return True
         if declared := self.declaration(slot):
             return self._has_implicit_none(declared)
         if slot.home.module.is_stub:
@@ -211,6 +228,7 @@ class Variables:
         for write in filter(_can_run_again, slot.writes):
             is_augmented = write.kind is Kind.AUGMENTED
             type_ = self._slot_type(slot) if is_augmented else self._written(slot, write)
+            type_ = type_ if slot.is_set_by_holder else self._seen_by_others(slot, type_)
             found.setdefault(type_, set()).add(write.scope)
         return found
 
@@ -257,6 +275,8 @@ class Variables:
     def _join_writes(self, slot: Slot) -> Type:
         unknown = Unknown(f"the type of `{slot.name}` is unknown")
         declared = self.declaration(slot)
+        if self.is_field(slot):
+            return Unknown(f"`{slot.name}` is a field, and an instance has its value instead")
         if declared and (len(slot.writes) == 1 or declared.kind is not Kind.PARAMETER):
             type_ = self._written(slot, declared)
         elif not slot.is_complete:
@@ -270,6 +290,8 @@ class Variables:
                 type_ = self._containers.filled(slot, type_)
             else:
                 type_ = self._updated(slot, type_, updates)
+            if is_filled or not slot.is_set_by_holder:
+                type_ = self._seen_by_others(slot, type_)
             # What starts as None or empty, and is set nowhere in sight, is set out of sight.
             is_blank = type_ in (NONE, NOT_IMPLEMENTED) or NEVER in walk(type_)
             if is_blank and not isinstance(slot.home, Function):
@@ -279,6 +301,10 @@ class Variables:
                 if self._hierarchy.member(cls, "__get__"):
                     return unknown
         return type_
+
+    def _seen_by_others(self, slot: Slot, type_: Type) -> Type:
+        """`Self` is the object that stored the value, which may not be the one that reads it."""
+        return type_ if isinstance(slot.home, Function) else self._expressions.joins.detached(type_)
 
     def _updated(self, slot: Slot, type_: Type, updates: Mapping[Binding, _Update]) -> Type:
         for write, (operator, operand) in updates.items():
@@ -303,7 +329,7 @@ class Variables:
         return self._value(slot, write)
 
     def _value(self, slot: Slot, write: Binding) -> Type:
-        if write.value is not None and write.kind is Kind.ASSIGNMENT:
+        if write.value is not None and write.kind is Kind.ASSIGNMENT and not write.is_type_alias:
             return self._expressions.type_of(write.scope, write.value)
         if write.value is not None and write.kind is Kind.LOOP:
             return self._expressions.items_in(write.scope, write.value)
@@ -331,7 +357,7 @@ class Variables:
             if is_constant(default_of(scope.node, write.node), None):
                 declared = self._signatures.parameter(scope, write.node)
         elif write.annotation and is_constant(write.value, None):
-            if "ignore" not in scope.module.source.line(write.node.lineno):
+            if not _TYPE_IGNORE.search(scope.module.source.line(write.node.lineno)):
                 declared = self._annotations.read(scope, write.annotation)
         if declared is None or first_unknown(declared):
             return False

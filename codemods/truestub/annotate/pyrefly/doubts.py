@@ -34,7 +34,8 @@ def doubtful_inputs(evaluator: Evaluator, function: Function, node: ast.expr) ->
                 doubts.add(part.func)
         elif isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Load):
             slot = evaluator.variables.slot(scope, part)
-            if slot and evaluator.variables.is_doubtful(slot):
+            is_doubtful = slot and evaluator.variables.is_doubtful(slot)
+            if is_doubtful or evaluator.calls.may_be_rebound(scope, part):
                 doubts.add(part)
                 continue
             for write in slot.writes if slot and isinstance(slot.home, Function) else ():

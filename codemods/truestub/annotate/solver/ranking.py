@@ -52,6 +52,7 @@ RANKING = (
     Source("float_uses", Role.LIMITS),
     Source("possible_arguments", Role.LIMITS),
     Source("type_tests", Role.LIMITS),
+    Source("quantities", Role.PROPOSES, "default-value"),
     Source("scalar_defaults", Role.PROPOSES, "default-value"),
 )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import is_scriptable
@@ -12,7 +13,7 @@ from truestub.emit.speller import Speller, Spelling
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
 from truestub.model.evidence import Evidence
-from truestub.model.types import first_unknown
+from truestub.model.types import NONE, first_unknown
 
 
 def record(
@@ -36,14 +37,20 @@ def _spell(
 ) -> Spelling | Reason:
     if evidence.site.name and (objection := guards.against_parameters(function)):
         return objection
+    if evidence.type is not NONE and (objection := guards.against_value(function)):
+        return objection
+    spell = partial(speller.spell, evidence.type, function, evidence.code != "inherited")
     try:
-        spelling = speller.spell(evidence.type, function, is_capped=evidence.code != "inherited")
+        spelling, by_reader = spell(), guards.against_strings(function)
+        if isinstance(spelling, Spelling) and not spelling.is_live:
+            if by_reader or guards.may_be_scripted(function):
+                spelling = spell(is_read=True)
     except RecursionError:
         return Reason("too-complex", "the code around it nests too deeply to follow")
-    if isinstance(spelling, Spelling) and not (
-        spelling.is_live and is_scriptable(evidence.type, function)
-    ):
+    if isinstance(spelling, Reason):
+        return spelling
+    if not (spelling.is_live and is_scriptable(evidence.type, function)):
         if guards.may_be_scripted(function):
             message = f"TorchScript may compile it, and does not accept `{spelling.text}`"
             return Reason("torchscript", message)
-    return spelling
+    return by_reader if by_reader and not spelling.is_live else spelling

@@ -135,7 +135,8 @@ class Arrivals:
         scope, node = write.scope, write.node
         found: list[Type] = []
         if isinstance(node, ast.arg) and isinstance(scope, Function):
-            if not self._evaluator.signatures.declares(write):
+            is_variadic = node in (scope.node.args.vararg, scope.node.args.kwarg)
+            if not is_variadic and not self._evaluator.signatures.declares(write):
                 if default := default_of(scope.node, node):
                     found += self.sources(scope.parent, default, reach)
                 found += self.known(scope, node.arg, reach)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.infer.memo import Table
 from truestub.annotate.usage.mentions import Binder, Mention, Mentions
+from truestub.annotate.usage.reflection import Reflection
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Class, Function, Module, Scope
 from truestub.index.syntax import dotted, parameters
@@ -56,6 +57,16 @@ def bind(call: ast.Call, function: Function, is_bound: bool) -> dict[str, ast.ex
     return found | {
         each.arg: each.value for each in call.keywords if each.arg in named and each.arg
     }
+
+
+def _gathered(
+    call: ast.Call, function: Function, named: Collection[ast.expr]
+) -> Iterator[tuple[str, ast.expr]]:
+    """The arguments that end up in `*args` or `**kwargs`."""
+    args = function.node.args
+    positional = () if any(isinstance(each, ast.Starred) for each in call.args) else call.args
+    for arg, values in ((args.vararg, positional), (args.kwarg, [k.value for k in call.keywords])):
+        yield from ((arg.arg, each) for each in values if arg and each not in named)
 
 
 def _unpacked(scope: Scope, call: ast.Call) -> ast.Call:
@@ -132,6 +143,7 @@ def _is_generated(evaluator: Evaluator, cls: Class, owner: Class) -> bool:
 class Callers:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self._mentions = evaluator, Mentions(evaluator.index.survey)
+        self._reflection = Reflection(evaluator.hierarchy)
         self._found = Table[Function, Calls](evaluator.memo)
         self._targets = Table[tuple[ast.Call, str], Target | None](evaluator.memo)
         self._family = cache(lambda each: {each, *evaluator.relatives.overridden(each)})
@@ -140,7 +152,7 @@ class Callers:
         return self._found.get(function, function.outermost, None, self._find, function)
 
     def _find(self, function: Function) -> Calls:
-        calls = Calls()
+        calls = Calls(are_all=not (is_private(function) and self._reflection.may_reach(function)))
         for path, word in sorted(set(self._places(function))):
             module = self._evaluator.index.load_file(path)
             if not isinstance(module, Module):
@@ -219,7 +231,9 @@ class Callers:
             return
         is_spread = any(isinstance(each, ast.Starred) for each in call.args)
         calls.are_all &= not (is_spread or is_deferred) and all(each.arg for each in call.keywords)
-        for name, value in bind(_unpacked(scope, call), function, is_bound).items():
+        call = _unpacked(scope, call)
+        bound = bind(call, function, is_bound)
+        for name, value in (*bound.items(), *_gathered(call, function, bound.values())):
             calls.passed[name].append(Argument(scope, value, around, target is not None))
 
     def _may_be(self, scope: Scope, node: ast.expr, function: Function) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
@@ -17,6 +18,7 @@ from truestub.project.source import last_line
 
 # These call their first argument later, with the rest.
 _DEFERRING = ("partial", "partialmethod", "submit", "to_thread", "call_soon", "addCleanup")
+_RAISES = re.compile(r"(?i)(?:assert|failUnless)?_?raises\w*|assertFailure")
 
 
 Binder = ast.Lambda | Comprehension
@@ -108,6 +110,13 @@ def _deferred(call: ast.Call) -> ast.Call | None:
     return None
 
 
+def _expects_error(node: ast.AST) -> bool:
+    """What a test passes there is just what the function refuses."""
+    if isinstance(node, ast.With | ast.AsyncWith):
+        return any(_expects_error(each.context_expr) for each in node.items)
+    return isinstance(node, ast.Call) and bool(_RAISES.fullmatch(_last_name(node.func)))
+
+
 def _last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
@@ -142,6 +151,8 @@ def _nodes(roots: list[ast.stmt], lines: list[int]) -> Iterator[tuple[ast.AST, t
         elif isinstance(node, ast.ClassDef):
             computed = (each for each in node.bases if isinstance(each, ast.Call))
             children = [*node.decorator_list, *computed, *node.keywords]
+        elif _expects_error(node):
+            continue
         elif isinstance(node, FunctionNode):
             children = [*node.decorator_list, *node.args.defaults, *node.args.kw_defaults]
         else:

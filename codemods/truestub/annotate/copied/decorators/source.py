@@ -78,7 +78,7 @@ def _edits(
         if (
             guards.by_comment(each)
             or guards.by_comment(each, True)
-            or guards.against_parameters(each)
+            or guards.against_signature(each)
         ):
             return []
     resolve, edits = variables.resolver(decorator, chosen), []

@@ -84,7 +84,7 @@ class StubSource:
             return self._conflict(function, own, place.stub, declared or place.declared)
         if reason := self._guards.by_comment(
             function, bool(place.name)
-        ) or self._guards.against_parameters(function):
+        ) or self._guards.against_signature(function):
             return reason
         return self._copy(function, place.stub, declared) if declared else _ONE_SIDED
 
