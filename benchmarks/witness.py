@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import sys
+import threading
 from pathlib import Path
 
 from support.annotations import defs
@@ -97,6 +98,7 @@ class Witness:
 def pytest_configure(config):
     config.witness = Witness(json.loads(Path(os.environ["WITNESS_EDITS"]).read_text())["edits"])
     sys.setprofile(config.witness)
+    threading.setprofile(config.witness)  # A web framework's test client serves from a thread.
 
 
 def pytest_runtest_setup(item):

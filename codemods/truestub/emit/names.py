@@ -14,7 +14,7 @@ from truestub.emit.sections import find_guard, leading_imports
 from truestub.emit.stdlib import CHECKER_BUILTINS, exists_everywhere
 from truestub.index.layout import Origin
 from truestub.index.paths import Nameable, import_paths
-from truestub.index.resolve import Index, full_name
+from truestub.index.resolve import Index, absolute_module, full_name
 from truestub.index.scopes import Class, Function, Kind, Module
 from truestub.project.settings import OLDEST_TARGET, Version
 
@@ -79,12 +79,31 @@ class Names(Namespace):
         is_plain = is_plain and exists_everywhere(symbol, path, self._target, index.layout)
         if found := self._through_module(paths, symbol.name, place, is_plain):
             return found
+        if symbol.module.origin is not Origin.STDLIB and (alias := self._alias_of(symbol, place)):
+            return Reference(alias, self.is_live(alias, place))
         if is_builtin:
             found = self.add_module(Need("builtins", None), symbol.name, place)
             return found._replace(is_live=found.is_live and is_there)
         is_guarded = not is_plain or self._is_deferred(path.partition(".")[0])
         written = self._written.setdefault(path, self._as_written(path, place))
         return self._add(Need(written, symbol.name, is_guarded), path, place)
+
+    def _alias_of(self, symbol: Nameable, place: Function) -> str | None:
+        """Another name that the file has for a class, which spares it an import."""
+        names = (each for each in self._module.names.bindings if each[:1].isupper())
+        found = [
+            name
+            for name in names
+            if name.encode() not in self._index.survey.class_names and self._is_own(name)
+            if self.means(name, symbol, place.parent)
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def _is_own(self, name: str) -> bool:
+        """To resolve every import would be slow, so only those from its own package count."""
+        imported = self._module.names.bindings[name][0].imported
+        source = absolute_module(imported, self._module) if imported else self._module.name
+        return source.partition(".")[0] == self._module.name.partition(".")[0]
 
     def typing(self, name: str, place: Function) -> Reference:
         """A name from `typing`, or from wherever the file or the target version has it."""

@@ -87,6 +87,8 @@ class Finisher:
             "__new__",
         ):
             return Unknown("`NoReturn` here would make checkers pass over all code that uses it")
+        if function.name == "__getattr__" and function.parent is function.module:
+            return Unknown("its result depends on the name that is asked for", "overload")
         if function.name in EXITS:
             false = Literal("False", self._annotations.instance("bool"))
             if false in members(type_) and set(members(type_)) <= {false, NONE}:
@@ -96,8 +98,22 @@ class Finisher:
             return Unknown("its result depends on its argument, which takes overloads", "overload")
         is_generator = isinstance(type_, Instance) and type_.cls.name.endswith("Generator")
         if function.yields and is_generator and not self._traits(function).is_context_manager:
-            return self._plain_generator(type_, function.module)
+            type_ = self._plain_generator(type_, function.module)
+            return self._named_stream(type_, function.module) or type_
         return type_
+
+    def _named_stream(self, type_: Type, module: Module) -> Named | None:
+        """The file's one alias for such a stream of values."""
+        aliases = (
+            pair for pair in self._aliases_in(module).items() if isinstance(pair[0], Instance)
+        )
+        found = {
+            alias
+            for target, alias in aliases
+            if target.cls.name in ("Iterable", "Iterator") and self.hierarchy.fits(type_, target)
+            if ANY not in target.args
+        }
+        return found.pop() if len(found) == 1 else None
 
     def _finish(self, type_: Type, function: Function) -> Type:
         """The type for a function's header, or `Unknown` if it holds something unspeakable."""

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from itertools import islice
 
 from truestub.index.hierarchy import Hierarchy
-from truestub.index.layout import Origin
 from truestub.model.types import (
     ANY,
     NONE,
@@ -123,7 +122,10 @@ class Joins:
         if len(classes) < 3 or len(classes) < len([each for each in types if each is not NONE]):
             return types
         for base in self.hierarchy.mro(self.hierarchy.index.cls(classes[0].cls)):
-            if base.module.origin is Origin.STDLIB or self.hierarchy.header(base).params:
+            if (
+                base.module.name in ("builtins", "abc", "typing", "enum")
+                or self.hierarchy.header(base).params
+            ):
                 continue
             if all(
                 self.hierarchy.is_subclass(self.hierarchy.index.cls(each.cls), base)

@@ -78,7 +78,8 @@ class Readers:
             walk.value(place, Taint(Form.INSTANCE))
         self._footprints.note("globals(")
         for place in places(module, "globals"):
-            walk.value(place.parent, _NAMESPACE)
+            if getattr(place.parent.node, "func", None) is place.node:
+                walk.value(place.parent, _NAMESPACE)
         return walk.finish().reads
 
     def _of_class(self, flow: Flow, cls: Class) -> frozenset[Read]:

@@ -17,7 +17,7 @@ _WRAPPED = ("__func__", "__wrapped__", "func", "fget", "__call__", "__get__")
 def of_attribute(name: str, taint: Taint) -> Outcome:
     """Other than a method that is taken from a class or an instance by its own name."""
     form = taint.form
-    if taint.calls:
+    if taint.calls or (taint.member == ANY_MEMBER and taint.slot is not None):
         return
     if taint.has_members and taint.slot is None:
         if name in ("__class__", "__mro__", "__bases__"):

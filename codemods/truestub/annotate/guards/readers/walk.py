@@ -42,6 +42,11 @@ _STEP = 2  # Into a call.
 _LEAP = 4  # Into a global or an attribute, where the values of all callers mingle.
 _NEAR = DEPTH - _LEAP - _STEP  # Beyond this, code that cannot be found is taken to be harmless.
 _MOST_CALLS = 2
+_TAKEN_OVER = {
+    "__annotations__": Form.HINTS,
+    "__signature__": Form.SIGNATURE,
+    "__wrapped__": Form.FUNCTION,
+}
 _FOR_CLASSES = re.compile(r"(?:\w+_)?(?:cls|klass|class|base)_?")
 _UNSEEN = Effect.UNSEEN | Effect.UNSEEN_DECORATOR
 
@@ -343,7 +348,7 @@ class Walk:
                 self._assign(target._replace(node=value), taint.contained())
             case ast.Subscript(value):
                 self._fill(target._replace(node=value), taint)
-            case ast.Attribute(owner, "__signature__" | "__annotations__" | "__wrapped__"):
+            case ast.Attribute(owner, name) if _TAKEN_OVER.get(name) is taint.form:
                 self._assign(target._replace(node=owner), Taint(Form.FUNCTION, taint.member))
             case ast.Attribute(owner, name):
                 self._store(target, owner, name, taint)
