@@ -97,7 +97,7 @@ class Trial:
         shutil.copy(HERE / "witness.py", self.scratch)
         shutil.copytree(HERE.parent / "tests/support", self.scratch / "support")
         passed = self.passing("-pwitness")
-        return passed, json.loads((self.scratch / "witness.json").read_text()).values()
+        return passed, json.loads((self.scratch / "witness.json").read_text())
 
 
 def measure(name, spec, kept):
@@ -114,7 +114,11 @@ def measure(name, spec, kept):
         broken = sorted((modules - trial.modules()) | lost)
         if kept:
             shutil.copytree(trial.root, kept / name, symlinks=True, dirs_exist_ok=True)
-    contradictions = {k: v for each in witness for k, v in each["contradictions"].items()}
+    contradictions = witness["contradictions"]
+
+    def in_package(places):
+        return sum(each.startswith(spec["package"]) and "/tests/" not in each for each in places)
+
     tally = Counter(
         projects=1,
         added=len(report["edits"]),
@@ -122,7 +126,9 @@ def measure(name, spec, kept):
         tests=len(before),
         broken=len(broken),
         again=len(again),
-        seen=sum(each["seen"] for each in witness),
+        seen=len(witness["seen"]),
+        seen_inside=in_package(witness["seen"]),
+        contradicted_inside=in_package(contradictions),
         contradicted=len(contradictions),
     )
     notes = [f"broken: {each}" for each in broken[:10]]
@@ -132,10 +138,12 @@ def measure(name, spec, kept):
 
 
 def summary(label, tally):
-    return (
-        "{label}: added {added}; broken {broken} of {modules} modules and {tests} tests; "
-        "second run {again}; contradicted {contradicted} of {seen}"
-    ).format_map({**dict.fromkeys(("broken", "again", "contradicted"), 0), **tally, "label": label})
+    figures = (
+        "added {added}; broken {broken} of {modules} modules and {tests} tests; "
+        "second run {again}; contradicted {contradicted} of {seen}, "
+        "in the package {contradicted_inside} of {seen_inside}"
+    )
+    return f"{label}: {figures.format_map(tally)}"
 
 
 def main():

@@ -44,6 +44,7 @@ class Witness:
                 if ours:
                     line = min(each.lineno for each in (node, *node.decorator_list))
                     self._functions[os.path.abspath(path), line] = node, ours
+        self._doubts = collections.defaultdict(dict)  # Of the calls that are under way.
         self.calls = collections.Counter()
         self.contradictions = {"returns": {}, "parameters": {}}
 
@@ -56,6 +57,11 @@ class Witness:
         if node.name != code.co_name:
             return
         instruction = dis.opname[code.co_code[frame.f_lasti]]
+        if event == "return":
+            doubts = self._doubts.pop(id(frame), {})
+            # A function that raises, or declines an operand, has not taken its argument.
+            if instruction.startswith(("RETURN_", "YIELD_")) and value is not NotImplemented:
+                self.contradictions["parameters"].update(doubts)
         if event == "return" and None in ours:
             expected = self._expected(node, code, instruction, value)
             if expected and value is not NotImplemented:
@@ -75,8 +81,8 @@ class Witness:
         claim = f"{node.name}({name}: {written})" if name else f"{node.name} -> {written}"
         place = f"{os.path.relpath(key[0])}:{node.lineno}: {claim}"
         caller = f"{os.path.relpath(frame.f_back.f_code.co_filename)}:{frame.f_back.f_lineno}"
-        kind = "parameters" if name else "returns"
-        self.contradictions[kind][place] = f"{type(value).__name__}, called at {caller}"
+        found = self._doubts[id(frame)] if name else self.contradictions["returns"]
+        found[place] = f"{type(value).__name__}, called at {caller}"
 
     def _expected(self, node, code, instruction, value):
         """What the value must be, or None if the frame is only unwinding or awaiting."""
@@ -107,9 +113,7 @@ def pytest_runtest_setup(item):
 
 def pytest_unconfigure(config):
     sys.setprofile(None)
-    seen = collections.Counter(
-        "parameters" if name else "returns" for _, name in config.witness.calls
-    )
+    seen = [os.path.relpath(path) for (path, _), _ in config.witness.calls]
     found = config.witness.contradictions
-    report = {kind: {"seen": seen[kind], "contradictions": each} for kind, each in found.items()}
+    report = {"seen": seen, "contradictions": found["returns"] | found["parameters"]}
     Path(os.environ["WITNESS_OUT"]).write_text(json.dumps(report))

@@ -7,6 +7,7 @@ or a Protocol is not looked into, and always passes.
 import ast
 import builtins
 import collections.abc
+import io
 import itertools
 
 _PROMOTED = {"float": (int, float), "complex": (int, float, complex)}
@@ -26,6 +27,9 @@ def conforms(value, node, scope):
     name = last_name(node)
     if name == "NoReturn":
         return False
+    if name in ("IO", "TextIO", "BinaryIO"):  # No real file derives from these.
+        other = {"TextIO": io.BufferedIOBase, "BinaryIO": io.TextIOBase}.get(name, ())
+        return (hasattr(value, "read") or hasattr(value, "write")) and not isinstance(value, other)
     if name in _PROMOTED:
         return isinstance(value, _PROMOTED[name])
     if any(cls.__name__ == name for cls in type(value).__mro__):

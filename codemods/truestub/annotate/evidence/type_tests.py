@@ -6,9 +6,14 @@ from collections.abc import Iterator
 
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
+from truestub.annotate.usage.callees import receivers
+from truestub.annotate.usage.uses import uses_in
 from truestub.model.evidence import Evidence
 
 
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     if subject.uses.is_type_tested:
         yield subject.against("the body tests its type, so it may be something else too")
+    for target, twin in receivers(evaluator, subject.function, subject.name):
+        if not twin.annotation and uses_in(target.function)[twin.arg].tested_classes:
+            yield subject.against(f"`{target.function.qualname}` tests its type")

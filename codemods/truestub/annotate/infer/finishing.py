@@ -104,14 +104,11 @@ class Finisher:
 
     def _named_stream(self, type_: Type, module: Module) -> Named | None:
         """The file's one alias for such a stream of values."""
-        aliases = (
-            pair for pair in self._aliases_in(module).items() if isinstance(pair[0], Instance)
-        )
         found = {
             alias
-            for target, alias in aliases
-            if target.cls.name in ("Iterable", "Iterator") and self.hierarchy.fits(type_, target)
-            if ANY not in target.args
+            for target, alias in self._aliases_in(module).items()
+            if isinstance(target, Instance) and target.cls.name in ("Iterable", "Iterator")
+            if ANY not in target.args and self.hierarchy.fits(type_, target)
         }
         return found.pop() if len(found) == 1 else None
 

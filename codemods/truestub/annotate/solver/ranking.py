@@ -37,6 +37,7 @@ RANKING = (
     Source("default_values", Role.LIMITS),
     Source("none_tests", Role.LIMITS),
     Source("arguments", Role.LIMITS),
+    Source("parametrized", Role.LIMITS),
     Source("base_parameters", Role.PROPOSES, "inherited"),
     Source("conventions", Role.PROPOSES, "convention"),
     Source("base_results", Role.PROPOSES, "inherited"),

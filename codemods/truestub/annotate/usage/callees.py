@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Iterator
+
 from truestub.annotate.infer.evaluator import Evaluator
-from truestub.annotate.usage.callers import bind, target_of
+from truestub.annotate.usage.callers import Target, bind, target_of
 from truestub.annotate.usage.uses import uses_in
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function
@@ -18,19 +21,25 @@ from truestub.model.types import (
 
 def takers(evaluator: Evaluator, function: Function, name: str) -> list[tuple[Type, Function]]:
     """The types of those that get the value as it is, each with its function."""
-    found, uses = [], uses_in(function)[name]
+    found = []
+    for (callee, _, receiver), twin in receivers(evaluator, function, name):
+        declared = evaluator.signatures.parameter(callee, twin)
+        seen = declared and evaluator.calls.seen_from(declared, callee.owner, receiver)
+        found += [(evaluator.joins.detached(seen), callee)] if seen else []
+    return found
+
+
+def receivers(
+    evaluator: Evaluator, function: Function, name: str
+) -> Iterator[tuple[Target, ast.arg]]:
+    """The parameters that get the value as it is, typed or not."""
+    uses = uses_in(function)[name]
     for call in dict.fromkeys(uses.passes) if not uses.assigned else ():
         target = target_of(evaluator, function, call)
-        if target is None or not _takes_as_declared(evaluator, target.function):
-            continue
-        callee, is_bound, receiver = target
-        bound = bind(call, callee, is_bound).items()
-        given = {key for key, each in bound if getattr(each, "id", None) == name}
-        for twin in (each for each in parameters(callee.node) if each.arg in given):
-            declared = evaluator.signatures.parameter(callee, twin)
-            seen = declared and evaluator.calls.seen_from(declared, callee.owner, receiver)
-            found += [(evaluator.joins.detached(seen), callee)] if seen else []
-    return found
+        if target and _takes_as_declared(evaluator, target.function):
+            bound = bind(call, target.function, target.is_bound).items()
+            given = {key for key, each in bound if getattr(each, "id", None) == name}
+            yield from ((target, e) for e in parameters(target.function.node) if e.arg in given)
 
 
 def is_telling(type_: Type, taker: Function) -> bool:

@@ -62,7 +62,7 @@ PLAIN_CLASSES = (
     *("dict", "list", "set", "str", "collections.deque", "logging.Logger", "re.Pattern"),
     *("concurrent.futures.Executor", "concurrent.futures.Future", "asyncio.AbstractEventLoop"),
     *("unittest.TestCase", "contextlib.ExitStack", "argparse.ArgumentParser", "queue.Queue"),
-    *("multiprocessing.pool.Pool", "asyncio.TaskGroup"),
+    "multiprocessing.pool.Pool",
 )
 
 _READING = (b"__annotat", b"get_type_hints", b"get_annotations", b"signature(", b".annotation")
