@@ -13,7 +13,7 @@ from truestub.model.evidence import Evidence
 
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     function = subject.function
-    for scope in filter(None, (function, function.owner)):
+    for scope in (function, function.owner) if function.owner else (function,):
         for node in scope.node.decorator_list:
             for value in _values(node, subject.name):
                 yield from map(subject.at_least, subject.arrivals.sources(scope.parent, value))
