@@ -82,11 +82,12 @@ class Trial:
         ended = run([*command, *self.tests], self.root, variables)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         outcomes = ("failure", "error", "skipped")
-        found = {
-            f"{case.get('classname')}::{case.get('name')}"
+        # By count, since the names of a test's variants may be random.
+        found = Counter(
+            f"{case.get('classname')}::{case.get('name').partition('[')[0]}"
             for case in cases
             if all(case.find(each) is None for each in outcomes)
-        }
+        )
         if not found:
             raise RuntimeError(f"no test passes:\n{(ended.stdout + ended.stderr)[-1500:]}")
         return found
@@ -111,7 +112,7 @@ def measure(name, spec, kept):
         after, witness = trial.witnessed(report)
         # The profiler may upset a test, such as one of recursion or of timing.
         lost = before - after and before - after - trial.passing()
-        broken = sorted((modules - trial.modules()) | lost)
+        broken = sorted((modules - trial.modules()) | set(lost))
         if kept:
             shutil.copytree(trial.root, kept / name, symlinks=True, dirs_exist_ok=True)
     contradictions = witness["contradictions"]
@@ -123,7 +124,7 @@ def measure(name, spec, kept):
         projects=1,
         added=len(report["edits"]),
         modules=len(modules),
-        tests=len(before),
+        tests=before.total(),
         broken=len(broken),
         again=len(again),
         seen=len(witness["seen"]),
