@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 import tomllib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -153,6 +154,8 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the results")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
+    sys.setrecursionlimit(20_000)  # For libcst, on generated tables.
+    threading.stack_size(256 << 20)
     corpus = tomllib.loads((HERE / "corpus.toml").read_text())
     names = options.names or [
         n for n, spec in corpus.items() if spec.get("small", not options.small)

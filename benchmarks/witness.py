@@ -17,6 +17,7 @@ from pathlib import Path
 from support.annotations import defs
 from support.values import conforms, last_name
 
+_ROOT = os.getcwd()  # A test may leave it.
 _CALLS_PER_FUNCTION = 200
 _STREAMS = {"Iterator", "Iterable", "Generator"}
 
@@ -79,8 +80,8 @@ class Witness:
         node, ours = self._functions[key]
         written = ast.unparse(ours[name])
         claim = f"{node.name}({name}: {written})" if name else f"{node.name} -> {written}"
-        place = f"{os.path.relpath(key[0])}:{node.lineno}: {claim}"
-        caller = f"{os.path.relpath(frame.f_back.f_code.co_filename)}:{frame.f_back.f_lineno}"
+        place = f"{os.path.relpath(key[0], _ROOT)}:{node.lineno}: {claim}"
+        caller = f"{os.path.basename(frame.f_back.f_code.co_filename)}:{frame.f_back.f_lineno}"
         found = self._doubts[id(frame)] if name else self.contradictions["returns"]
         found[place] = f"{type(value).__name__}, called at {caller}"
 
@@ -113,7 +114,7 @@ def pytest_runtest_setup(item):
 
 def pytest_unconfigure(config):
     sys.setprofile(None)
-    seen = [os.path.relpath(path) for (path, _), _ in config.witness.calls]
+    seen = [os.path.relpath(path, _ROOT) for (path, _), _ in config.witness.calls]
     found = config.witness.contradictions
     report = {"seen": seen, "contradictions": found["returns"] | found["parameters"]}
     Path(os.environ["WITNESS_OUT"]).write_text(json.dumps(report))
