@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from truestub.annotate.infer.bodies import Bodies
 from truestub.annotate.infer.calls import Calls
 from truestub.annotate.infer.expressions import Expressions, Facts
+from truestub.annotate.infer.fields import is_descriptor
 from truestub.annotate.infer.joins import bounded, definite
 from truestub.annotate.infer.memo import Table
 from truestub.annotate.infer.operators import binary, unary
@@ -94,7 +95,7 @@ class Evaluator(Expressions):
         """A checker gives a model's field for its value, where only it knows the model."""
         cls = self.hierarchy.class_of(answer)
         if isinstance(node, ast.Attribute) and cls and cls.module.origin is not Origin.STDLIB:
-            if not self.hierarchy.member(cls, "__get__") and self._may_be_field(cls):
+            if not is_descriptor(self.hierarchy, cls) and self._may_be_field(cls):
                 holder = self.type_of(scope, node.value)
                 if holder is PENDING:
                     return holder

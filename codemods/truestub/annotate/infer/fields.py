@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.resolve import Missing, Symbol
-from truestub.index.scopes import Class
+from truestub.index.scopes import Class, Function
 from truestub.index.syntax import callee_of
-from truestub.model.types import Type, alternatives
+from truestub.model.types import SelfType, Type, alternatives
 
 _ANY_PACKAGE = ""
 
@@ -24,9 +24,19 @@ def is_field(hierarchy: Hierarchy, type_: Type, packages: frozenset[str]) -> boo
     for cls in filter(None, map(hierarchy.class_of, alternatives(type_)) if packages else ()):
         owners = {_package(each) for each in hierarchy.mro(cls)} - {None}
         is_known = not owners.isdisjoint(packages) or (bool(owners) and _ANY_PACKAGE in packages)
-        if is_known and not hierarchy.member(cls, "__get__"):
+        if is_known and not is_descriptor(hierarchy, cls):
             return not hierarchy.enum_members(cls)
     return False
+
+
+def is_descriptor(hierarchy: Hierarchy, cls: Class) -> bool:
+    """A `__get__` that is only for checkers, and last of all gives the object itself, is none."""
+    owner, _ = hierarchy.member(cls, "__get__") or (None, None)
+    if owner is None:
+        return False
+    made = (each.defines for each in owner.names.bindings["__get__"] if each.checker_only)
+    results = [hierarchy.annotations.returns(each) for each in made if isinstance(each, Function)]
+    return not any(isinstance(each, SelfType) for each in results[-2:])
 
 
 def _rewriters(hierarchy: Hierarchy, cls: Class) -> Iterator[str]:

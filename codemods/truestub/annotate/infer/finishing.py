@@ -99,7 +99,9 @@ class Finisher:
         is_generator = isinstance(type_, Instance) and type_.cls.name.endswith("Generator")
         if function.yields and is_generator and not self._traits(function).is_context_manager:
             type_ = self._plain_generator(type_, function.module)
-            return self._named_stream(type_, function.module) or type_
+            # A hook's result is what the protocol allows, and not what this body happens to yield.
+            is_hook = function.name.startswith("__") and function.name != "__iter__"
+            return (is_hook and self._named_stream(type_, function.module)) or type_
         return type_
 
     def _named_stream(self, type_: Type, module: Module) -> Named | None:
@@ -108,7 +110,7 @@ class Finisher:
             alias
             for target, alias in self._aliases_in(module).items()
             if isinstance(target, Instance) and target.cls.name in ("Iterable", "Iterator")
-            if ANY not in target.args and self.hierarchy.fits(type_, target)
+            if ANY not in walk(expand(target)) and self.hierarchy.fits(type_, target)
         }
         return found.pop() if len(found) == 1 else None
 
