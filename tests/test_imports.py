@@ -15,7 +15,7 @@ ROWS = [
     {"__main__"},
     {"cli", "codemod"},
     {"annotate", "check"},
-    {"emit", "checkers"},
+    {"emit", "checkers", "traces"},
     {"index"},
     {"project"},
     {"model"},

@@ -15,12 +15,14 @@ from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import Reached, find_reached
 from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.jobs import Job
+from truestub.annotate.observed.values import Observed
 from truestub.annotate.outcomes import FileResult, ProjectResult
 from truestub.annotate.plans import FilePlan
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.solver.recording import record
 from truestub.annotate.solver.results import own_evaluator
 from truestub.annotate.solver.worklist import Decision, OpenParameter, Step, Worklist
+from truestub.annotate.subjects import Context
 from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Layout
@@ -36,6 +38,7 @@ from truestub.project.progress import Progress
 from truestub.project.settings import OLDEST_TARGET
 from truestub.project.source import Splice
 from truestub.project.workers import default_jobs, mapped, worthwhile_jobs
+from truestub.traces.reading import read_traces
 
 # For each file, the edits that pyrefly sees from each step on, with no line wrapped.
 Drafts = dict[str, list[tuple[Step, list[Splice]]]]
@@ -62,6 +65,11 @@ class Analysis:
         self._threads = job.settings.jobs or default_jobs()
         self.facts = Facts.of(hierarchy, job.settings.params or bool(job.settings.from_stubs))
         self.guards = Guards(hierarchy, job.styles, reached)
+        folders = map(Path, job.settings.traces)
+        traces = read_traces(folders, job.project.root) if job.settings.traces else None
+        self.context = Context(
+            self.facts, Observed(traces, hierarchy) if traces else None, job.settings.params
+        )
         self.plans: dict[Module, FilePlan] = {}
         self.failures: list[Failure] = []
         self.barred: set[Function] = set()  # A guard objects to their results.
@@ -112,7 +120,9 @@ class Analysis:
                     self.facts, folder.resolve(), self._threads, self._draft, changed
                 )
             recorder = partial(record, self.plans, self.guards)
-            worklist = Worklist(self.facts, oracle, recorder, self._note_drafts, self._progress)
+            worklist = Worklist(
+                self.facts, self.context, oracle, recorder, self._note_drafts, self._progress
+            )
             worklist.solve(results, arguments, kept, given)
         self.decisions = worklist.decisions
 
@@ -156,6 +166,9 @@ class Analysis:
     def render(self) -> ProjectResult:
         """Each file's new bytes, proven to differ only in annotations and what they need."""
         plans, result = list(self.plans.values()), ProjectResult([], [*self.failures])
+        if observed := self.context.observed:
+            stale = observed.matching.stale(self.plans)
+            result = result._replace(warnings=[*observed.matching.traces.warnings, *stale])
         jobs = worthwhile_jobs(self._threads, sum(len(each.source.raw) for each in self.plans))
         with mapped(_render, plans, workers=jobs if jobs > 1 else 0) as rendered:
             counted = self._progress.count("Rendering", rendered, len(plans))

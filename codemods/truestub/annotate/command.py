@@ -22,7 +22,7 @@ def work_out(job: Job, progress: Progress) -> ProjectResult:
     progress.show("Reading the project")
     try:
         # What a checker says rests on more than can be watched.
-        if job.settings.no_cache or job.settings.verify or job.unsaved:
+        if job.settings.no_cache or job.settings.verify or job.settings.traces or job.unsaved:
             from truestub.annotate.analysis import analyse
 
             return analyse(job, progress)[1]
@@ -44,6 +44,7 @@ def work_out(job: Job, progress: Progress) -> ProjectResult:
 def deliver(found: ProjectResult, settings: Settings, results: Results, progress: Progress) -> None:
     """Write the files, or with `--check` and `--diff` only report on them."""
     results.failures += found.failures
+    results.warnings += found.warnings
     results.verified_by += found.verified_by
     for file in progress.over("Writing", found.files):
         results.functions += file.functions

@@ -37,12 +37,14 @@ class ProjectResult(NamedTuple):
     files: list[FileResult]
     failures: list[Failure]
     verified_by: Sequence[str] = ()
+    warnings: Sequence[Failure] = ()
 
 
 class Results:
     def __init__(self) -> None:
         self.outcomes: list[Outcome] = []
         self.failures: list[Failure] = []
+        self.warnings: list[Failure] = []
         self.diffs: list[bytes] = []
         self.verified_by: list[str] = []
         self.files = self.changed_files = self.functions = self.annotated_before = 0

@@ -5,12 +5,45 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from truestub.annotate.general.aliases import Aliases
+from truestub.annotate.general.merging import Merger
+from truestub.annotate.general.visibility import Visibility
+from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.infer.expressions import Facts
+from truestub.annotate.observed.values import Observed
+from truestub.annotate.stages import Stage, Stages
 from truestub.annotate.usage.arrivals import Arrivals
+from truestub.annotate.usage.families import twins_below
+from truestub.annotate.usage.namesakes import Namesakes
+from truestub.annotate.usage.needs import Needs, needs_of
 from truestub.annotate.usage.uses import Uses
 from truestub.index.scopes import Function
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.sites import Site
 from truestub.model.types import Type, Unknown
+
+
+class Context:
+    """What the sources share for one run, beyond the types of expressions."""
+
+    def __init__(
+        self, facts: Facts, observed: Observed | None = None, has_fallbacks: bool = False
+    ) -> None:
+        self.has_fallbacks = has_fallbacks
+        self.observed, self.stages = observed, Stages(facts.memo)
+        self.visibility, self.merger = Visibility(facts.hierarchy), Merger(facts.hierarchy)
+        self.aliases = Aliases(facts.hierarchy)
+        self.namesakes = Namesakes(facts)
+
+    @property
+    def stages_to_run(self) -> list[Stage]:
+        if self.observed:
+            return list(Stage)
+        return [
+            Stage.CERTAIN,
+            Stage.WEAKER_RESULTS,
+            *[Stage.SPREAD, Stage.GUESSED] * self.has_fallbacks,
+        ]
 
 
 @dataclass(frozen=True)
@@ -19,6 +52,7 @@ class Subject:
 
     site: Site
     function: Function
+    context: Context
 
     def at_least(self, type_: Type, reason: str = "", code: str = "") -> Evidence:
         return Evidence(self.site, type_, Bound.AT_LEAST, code, reason)
@@ -45,6 +79,11 @@ class Parameter(Subject):
     default: Type | None
     uses: Uses
     arrivals: Arrivals
+
+    def needs(self, evaluator: Evaluator) -> Needs:
+        """Those of its overrides count too."""
+        twins = twins_below(evaluator.relatives, self.function, self.arg)
+        return needs_of(evaluator, ((function, arg.arg) for function, arg in twins))
 
     @property
     def name(self) -> str:

@@ -26,7 +26,7 @@ EXIT_FINE, EXIT_WORK_FOUND, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
-    command = _annotate if options.pop("command") == "annotate" else _check
+    command = {"annotate": _annotate, "check": _check, "trace": _trace}[options.pop("command")]
     _prepare_process()
     progress = Progress()
     try:
@@ -59,8 +59,8 @@ def _annotate(options: dict[str, Any], progress: Progress) -> int:
 
     results = Results()
     paths, excludes = options.pop("paths", None) or ["."], options.pop("exclude", [])
-    if "verify" in options:
-        options["verify"] = tuple(options["verify"])
+    for key in options.keys() & {"verify", "traces"}:
+        options[key] = tuple(options[key])
     conventions = Conventions(options)
     projects = find_projects(paths, excludes, conventions, results.failures)
     settings = conventions.settings(projects[0].start)
@@ -91,6 +91,23 @@ def _check(options: dict[str, Any], progress: Progress) -> int:
     with _writing_output():
         report(results, settings)
     return EXIT_FAILED if results.failures else EXIT_WORK_FOUND if results.findings else EXIT_FINE
+
+
+def _trace(options: dict[str, Any], progress: Progress) -> int:
+    from truestub.project.discovery import project_root
+    from truestub.project.output import count, printable, shown
+    from truestub.traces.running import trace
+
+    root, output = project_root(Path.cwd()), Path(options["output"])
+    run = trace(options["words"], root, output)
+    message = f"traced {count(run.functions, 'function')} into {shown(output.absolute())}"
+    if not run.functions:
+        message = (
+            f"warning: no function of the project in {root} was traced. The command must run "
+            "these files, and must neither replace PYTHONPATH nor give Python -I, -E or -S."
+        )
+    print(printable(f"truestub: {message}"), file=sys.stderr)
+    return run.exit_code
 
 
 @contextlib.contextmanager

@@ -53,6 +53,7 @@ def parser() -> argparse.ArgumentParser:
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     _add_annotate(commands.add_parser)
+    _add_trace(commands.add_parser)
     _add_check(commands.add_parser)
     return top
 
@@ -75,6 +76,17 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         "--params",
         action=argparse.BooleanOptionalAction,
         help="also annotate parameters and decorators, and convert type comments",
+    )
+    add(
+        "--all",
+        action=argparse.BooleanOptionalAction,
+        help="as --params, and also the variables and attributes that a checker cannot infer",
+    )
+    add(
+        "--traces",
+        action="append",
+        metavar="DIR",
+        help="use what `truestub trace` recorded there; implies --params; repeatable",
     )
     add("--from-stubs", metavar="DIR", help="first copy the annotations of the .pyi files in DIR")
     add(
@@ -126,6 +138,25 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         type=_checked(lambda text: parse_count(int(text) if text.isdecimal() else text)),
         metavar="N",
         help="processes and threads to use (default: one for each core)",
+    )
+
+
+def _add_trace(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    command = add_command(
+        "trace",
+        help="run a command, and record the types that the project's functions see",
+        usage="%(prog)s [-h] [--output DIR] -- COMMAND...",
+        description="Run a command, such as the tests, and record types for `annotate --traces`.",
+        epilog="The exit code is the command's, or 2 if it could not be started.",
+        allow_abbrev=False,
+    )
+    add = command.add_argument
+    add("words", nargs="+", metavar="COMMAND", help="a program and its arguments")
+    add(
+        "--output",
+        default=".truestub/traces",
+        metavar="DIR",
+        help="the folder to add the traces to (default: %(default)s)",
     )
 
 

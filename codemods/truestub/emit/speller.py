@@ -124,7 +124,7 @@ class Speller:
         """With `is_read`, in the forms that the target can evaluate."""
         if type_ is NONE:
             return Spelling("None", frozenset({"None"}))
-        if is_capped and _is_too_big(type_):
+        if is_capped and is_too_big(type_):
             return _TOO_BIG
         sketch = Sketch(place)
         try:
@@ -156,7 +156,7 @@ class Speller:
         return sketch.require(test) if test else None
 
 
-def _is_too_big(type_: Type) -> bool:
+def is_too_big(type_: Type) -> bool:
     parts = list(islice(walk(type_), MAX_PARTS + 1))
     unions = (part for part in parts if isinstance(part, Union))
     widest = max((len(each.members) + (each is not type_) for each in unions), default=0)

@@ -123,6 +123,7 @@ class Module(_Scope[ast.Module]):
         self.target = target
         self.module = self
         self.fullname = self.name
+        self.package = self.name.partition(".")[0]  # The outermost, or the module itself.
         self.is_stub = self.path.suffix == ".pyi"
         self.is_package = self.path.stem == "__init__" or (
             not self.path.suffix and self.path.is_dir()

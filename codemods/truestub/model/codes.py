@@ -17,6 +17,11 @@ EDIT_CODES = {
     "used-as": "the type of what the body uses it as",
     "callers": "the types that its callers pass",
     "decorator": "a decorator that hands on its arguments",
+    "documented": "the type that its docstring gives",
+    "traced": "the types that were seen while it ran",
+    "known-callers": "the types that the calls in sight pass",
+    "named-after": "the class that it is named after and used as",
+    "namesakes": "the type of other parameters of that name",
     "from-comment": "copied from a type comment",
     "from-stub": "copied from a stub",
 }

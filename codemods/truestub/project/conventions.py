@@ -32,7 +32,8 @@ class Conventions:
     def settings(self, folder: Path) -> Settings:
         if folder not in self._settings:
             outer = Settings() if _is_top(folder) else self.settings(folder.parent)
-            self._settings[folder] = replace(outer, **{**self._read(folder, outer), **self._flags})
+            own, flags = _with_implied(self._read(folder, outer)), _with_implied(self._flags)
+            self._settings[folder] = replace(outer, **{**own, **flags})
         return self._settings[folder]
 
     def excludes(self, folder: Path) -> list[Patterns]:
@@ -63,6 +64,10 @@ class Conventions:
         if lookup(pyproject, "tool", "black") is not None:
             values["uses_black"] = True
         return values
+
+
+def _with_implied(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {"params": True, **values} if values.get("all") or values.get("traces") else values
 
 
 def _is_top(folder: Path) -> bool:

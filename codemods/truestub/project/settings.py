@@ -29,6 +29,7 @@ class Settings:
     diff: bool = False
     fix: bool = False
     write_baseline: str | None = None
+    all: bool = False
     baseline: str | None = None
     engine: str = "pyrefly"
     exclude: tuple[str, ...] = ()
@@ -48,6 +49,7 @@ class Settings:
     stubs: tuple[str, ...] = ()
     target_version: Version | None = None
     timeout: float = 60.0
+    traces: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     is_target_assumed: bool = False  # Not a setting: no file names the oldest Python.
     uses_black: bool = False  # Not a setting: Black and ruff wrap one case differently.
@@ -110,6 +112,10 @@ def _texts(value: object) -> tuple[str, ...]:
     return tuple(value)
 
 
+def _paths(value: object) -> tuple[str, ...]:
+    return _texts([value] if isinstance(value, str) else value)
+
+
 def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if value not in choices:
@@ -120,6 +126,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
 
 
 KEYS: Mapping[str, Callable[[object], object]] = {
+    "all": _flag,
     "baseline": _text,
     "engine": _one_of(ENGINES),
     "exclude": _texts,
@@ -136,9 +143,10 @@ KEYS: Mapping[str, Callable[[object], object]] = {
     "runtime-decorators": _texts,
     "safe-decorators": _texts,
     "select": parse_codes,
-    "stubs": lambda value: _texts([value] if isinstance(value, str) else value),
+    "stubs": _paths,
     "target-version": parse_version,
     "timeout": parse_seconds,
+    "traces": _paths,
     "verify": parse_checkers,
 }
 
@@ -179,6 +187,6 @@ def table_values(pyproject: object, path: Path) -> dict[str, Any]:
         values["python"] = str(named) if os.path.exists(named) else values["python"]
     for key in (each for each in ("baseline", "from_stubs") if values.get(each)):
         values[key] = str(path.parent / os.path.expanduser(values[key]))
-    if "stubs" in values:
-        values["stubs"] = tuple(str(path.parent / os.path.expanduser(s)) for s in values["stubs"])
+    for key in values.keys() & {"stubs", "traces"}:
+        values[key] = tuple(str(path.parent / os.path.expanduser(each)) for each in values[key])
     return values

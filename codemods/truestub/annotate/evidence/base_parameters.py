@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.infer.traits import EXITS
 from truestub.annotate.subjects import Parameter
+from truestub.annotate.usage.families import twin
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function
-from truestub.index.syntax import dotted, own_nodes, parameters
+from truestub.index.syntax import dotted, own_nodes
 from truestub.model.evidence import Evidence
 from truestub.model.types import (
     ANY,
@@ -41,8 +42,8 @@ def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
 
 def _in_base(subject: Parameter, base: Function, evaluator: Evaluator) -> Type | None:
     function = subject.function
-    twin = None if evaluator.traits.is_overloaded(base) else _twin(subject, base)
-    declared = evaluator.signatures.parameter(base, twin) if twin else None
+    arg = None if evaluator.traits.is_overloaded(base) else twin(function, subject.arg, base)
+    declared = evaluator.signatures.parameter(base, arg) if arg else None
     type_ = declared and evaluator.calls.as_inherited(declared, base, function)
     if type_ is None or any(isinstance(part, SelfType | Unknown) for part in walk(type_)):
         return None
@@ -51,20 +52,6 @@ def _in_base(subject: Parameter, base: Function, evaluator: Evaluator) -> Type |
     if is_instance_of(type_, "object") and function.name == "__contains__":
         return None  # Few take just anything.
     return None if ANY in alternatives(type_) or _is_internal(type_) else type_
-
-
-def _twin(subject: Parameter, base: Function) -> ast.arg | None:
-    node, other, place = subject.function.node, base.node.args, subject.position
-    names = [each.arg for each in parameters(node)]
-    if subject.is_variadic:  # Only if it gathers just what the base's does.
-        is_alike = names == [each.arg for each in parameters(base.node)]
-        return (
-            (other.vararg if subject.arg is node.args.vararg else other.kwarg) if is_alike else None
-        )
-    positional = [*other.posonlyargs, *other.args]
-    named = {each.arg: each for each in (*positional, *other.kwonlyargs)}
-    by_place = positional[place] if place is not None and place < len(positional) else None
-    return named.get(subject.name) or (by_place if by_place and by_place.arg not in names else None)
 
 
 def _takes_more(subject: Parameter, declared: Type, evaluator: Evaluator) -> bool:

@@ -104,6 +104,20 @@ class Finisher:
             return (is_hook and self._named_stream(type_, function.module)) or type_
         return type_
 
+    def sampled_result(self, function: Function, type_: Type) -> Type:
+        if function.name == "__getattr__" or _needs_overloads(function, type_):
+            return Unknown("its result depends on its argument, which takes overloads", "overload")
+        if function.yields and isinstance(type_, Instance):
+            if not self._traits(function).is_context_manager:
+                type_ = self._plain_generator(type_, function.module)
+        return self.loosely(function, type_)
+
+    def loosely(self, function: Function, type_: Type) -> Type:
+        """For a type that is made of samples, and may have `Any` among its parts."""
+        type_ = self._fold(self._nameable(type_, function), function.module)
+        unbound = (p for p in walk(type_) if isinstance(p, TypeVariable))
+        return substitute(type_, {e: ANY for e in unbound if not self._is_in_scope(e, function)})
+
     def _named_stream(self, type_: Type, module: Module) -> Named | None:
         """The file's one alias for such a stream of values."""
         found = {

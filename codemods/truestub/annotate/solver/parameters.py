@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.solver.fallbacks import held_to_traces, parameter_fallback
 from truestub.annotate.solver.ranking import proposals
-from truestub.annotate.subjects import Parameter
+from truestub.annotate.subjects import Context, Parameter
 from truestub.annotate.usage.arrivals import Arrivals
 from truestub.annotate.usage.uses import uses_in
 from truestub.index.hierarchy import Hierarchy
@@ -31,11 +32,22 @@ from truestub.model.types import (
 )
 
 
-def weigh(function: Function, arg: ast.arg, evaluator: Evaluator, arrivals: Arrivals) -> Evidence:
+def weigh(
+    function: Function, arg: ast.arg, context: Context, evaluator: Evaluator, arrivals: Arrivals
+) -> Evidence:
     node = default_of(function.node, arg)
     default = evaluator.own(function.parent, node) if node else None
     site = Site.in_signature(function.ref, arg.arg)
-    subject = Parameter(site, function, arg, default, uses_in(function)[arg.arg], arrivals)
+    subject = Parameter(site, function, context, arg, default, uses_in(function)[arg.arg], arrivals)
+    found = _certain(subject, evaluator)
+    if not first_unknown(found.type):
+        found = held_to_traces(subject, found, evaluator)
+    return (first_unknown(found.type) and parameter_fallback(subject, evaluator)) or found
+
+
+def _certain(subject: Parameter, evaluator: Evaluator) -> Evidence:
+    function, default = subject.function, subject.default
+    node = default_of(function.node, subject.arg)
     # What is said of one variant, or of one item of `*args`, need not hold for the others.
     has_variants = len(definitions(function)) > 1 + evaluator.traits(function).is_accessor
     for proposal, limits in proposals(subject, evaluator):

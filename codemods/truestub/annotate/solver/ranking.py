@@ -13,12 +13,15 @@ from functools import cache
 from typing import NamedTuple
 
 from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Subject
 from truestub.model.evidence import Evidence
 
 
 class Role(enum.Enum):
-    PROPOSES = enum.auto()
+    PROPOSES = enum.auto()  # If the code contradicts it, the site gets nothing from this stage.
+    SUGGESTS = enum.auto()  # If the code contradicts it, the next source is heard.
+    SAMPLES = enum.auto()  # What it has seen is merged, and widened to what the author would write.
     LIMITS = enum.auto()  # It never decides a site, but widens or vetoes a proposal below it.
 
 
@@ -26,6 +29,7 @@ class Source(NamedTuple):
     name: str  # Of its module in `annotate/evidence`.
     role: Role
     code: str = ""  # Of the edits that it decides.
+    stage: Stage = Stage.CERTAIN
 
     def gather(self, subject: Subject, evaluator: Evaluator) -> Iterator[Evidence]:
         find = _finder(self.name, subject.site.kind)
@@ -56,6 +60,16 @@ RANKING = (
     Source("quantities", Role.PROPOSES, "default-value"),
     Source("scalar_defaults", Role.PROPOSES, "default-value"),
 )
+# These are heard one stage at a time, for the sites that those above leave open.
+FALLBACKS = (
+    Source("inherited_results", Role.SUGGESTS, "inherited", Stage.SEEN_RESULTS),
+    Source("traces", Role.SAMPLES, "traced", Stage.SEEN_LEAVES),
+    Source("siblings", Role.SUGGESTS, "overrides", Stage.SPREAD),
+    Source("getters", Role.SUGGESTS, "used-as", Stage.SPREAD),
+    Source("known_callers", Role.SAMPLES, "known-callers", Stage.SPREAD),
+    Source("named_classes", Role.SUGGESTS, "named-after", Stage.SPREAD),
+    Source("namesakes", Role.SUGGESTS, "namesakes", Stage.GUESSED),
+)
 
 
 def proposals(
@@ -72,6 +86,20 @@ def proposals(
                 proposal,
                 (found for each in tuple(above) for found in each.gather(subject, evaluator)),
             )
+
+
+def fallbacks(subject: Subject, evaluator: Evaluator) -> Iterator[tuple[Role, list[Evidence]]]:
+    """What each says that may be heard by now, and has anything to say."""
+    for source in FALLBACKS:
+        if _finder(source.name, subject.site.kind):
+            if not subject.context.stages.has_reached(source.stage):
+                return
+            if found := list(source.gather(subject, evaluator)):
+                yield source.role, found
+
+
+def gathered(subject: Subject, evaluator: Evaluator, *names: str) -> list[Evidence]:
+    return [e for name in names for e in Source(name, Role.LIMITS).gather(subject, evaluator)]
 
 
 @cache

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.infer.expressions import Facts
-from truestub.annotate.infer.memo import Memo
+from truestub.annotate.solver.fallbacks import held_to_traces, result_fallback
 from truestub.annotate.solver.ranking import proposals
-from truestub.annotate.subjects import Result
+from truestub.annotate.stages import Stage
+from truestub.annotate.subjects import Context, Result
 from truestub.index.scopes import Function
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.sites import Site
@@ -28,13 +29,8 @@ from truestub.model.types import (
 class Results:
     """A weaker proposal is heard only when no more can be learnt about a stronger one."""
 
-    def __init__(self, memo: Memo) -> None:
-        self._memo = memo
-        self._hears_weaker = False
-
-    def hear_weaker(self) -> None:
-        self._hears_weaker = True
-        self._memo.changed([self])
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     def weigh(self, function: Function, evaluator: Evaluator) -> Evidence:
         site = Site.in_signature(function.ref)
@@ -45,12 +41,19 @@ class Results:
             return Evidence(
                 site, Unknown("its overloads decide its type", "overload"), Bound.EXACTLY
             )
-        subject = Result(site, function, evaluator.bodies.returned(function))
+        subject = Result(site, function, self._context, evaluator.bodies.returned(function))
+        found = self._certain(subject, evaluator)
+        if not self._context.has_fallbacks or is_recursive(found.type):
+            return found
+        if not first_unknown(found.type):
+            found = held_to_traces(subject, found, evaluator)
+        return (first_unknown(found.type) and result_fallback(subject, evaluator)) or found
+
+    def _certain(self, subject: Result, evaluator: Evaluator) -> Evidence:
         first: Evidence | None = None
         seen: Type = NEVER  # By the stronger proposals, which did not settle the type.
         for proposal, above in proposals(subject, evaluator):
-            if seen is not NEVER and not self._hears_weaker:
-                self._memo.watch(self)
+            if seen is not NEVER and not self._context.stages.has_reached(Stage.WEAKER_RESULTS):
                 break
             known = union(each for each in members(seen) if not first_unknown(each))
             if proposal.bound is Bound.EXACTLY:
@@ -59,7 +62,7 @@ class Results:
                 continue
             limits = list(above)
             types = (proposal.type, known, *(each.type for each in limits))
-            seen = evaluator.bodies.closed(union(types), function)
+            seen = evaluator.bodies.closed(union(types), subject.function)
             answer = _finished(subject, proposal, limits, seen, evaluator)
             first = first or answer
             if is_recursive(seen) or any(first_unknown(each.type) for each in limits):
@@ -71,7 +74,7 @@ class Results:
 
 def own_evaluator(facts: Facts) -> Evaluator:
     """One that goes by our own analysis alone."""
-    return Evaluator(facts, Results(facts.memo).weigh)
+    return Evaluator(facts, Results(Context(facts)).weigh)
 
 
 def _finished(

@@ -7,7 +7,7 @@ not matter. A decision is final. Dearer kinds of work wait until the cheaper one
 2. a wave of results,
 3. a round of questions to pyrefly,
 4. a fresh look at the values that depend on each other, as a second run would take,
-5. the weaker proposals for results.
+5. the next stage, at which weaker evidence is heard.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from truestub.annotate.infer.memo import Table
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.solver import parameters
 from truestub.annotate.solver.results import Results
+from truestub.annotate.subjects import Context
 from truestub.annotate.usage.arrivals import Arrivals
 from truestub.index.scopes import Function
 from truestub.model.evidence import Bound, Evidence
@@ -52,6 +53,7 @@ class Worklist:
     def __init__(
         self,
         facts: Facts,
+        context: Context,
         oracle: PyreflyOracle | None,
         record: Callable[[Function, Evidence], bool],
         after_waves: Callable[[Step], None],
@@ -59,7 +61,7 @@ class Worklist:
     ) -> None:
         self._facts, self._oracle, self._record, self._progress = facts, oracle, record, progress
         self._after_waves = after_waves
-        self._rules = Results(facts.memo)
+        self._context, self._rules = context, Results(context)
         self._evaluator = Evaluator(facts, self._rules.weigh, oracle)
         self._arguments = Table[OpenParameter, Evidence](facts.memo, decides_sites=True)
         self._results: dict[Function, int] = {}  # The open ones, each with its place in the order.
@@ -92,10 +94,10 @@ class Worklist:
         self._given = deque(sorted(given, key=lambda each: each.step))
         self._evaluator.results.stale += results
         self._arguments.stale += arguments
-        self._passes((0,))
-        self._rules.hear_weaker()
-        if self._evaluator.results.stale or self._arguments.stale or self._given:
-            self._passes((1,))
+        for number, stage in enumerate(self._context.stages_to_run):
+            self._context.stages.advance(stage)
+            if not number or self._evaluator.results.stale or self._arguments.stale or self._given:
+                self._passes((number,))
 
     def _passes(self, outer: Step) -> None:
         for number in itertools.count():
@@ -180,7 +182,13 @@ class Worklist:
         key = (function, arg)
         try:
             found = self._arguments.get(
-                key, function.outermost, None, parameters.weigh, *key, *self._for_parameters
+                key,
+                function.outermost,
+                None,
+                parameters.weigh,
+                *key,
+                self._context,
+                *self._for_parameters,
             )
         except RecursionError:
             return Evidence(Site.in_signature(function.ref, arg.arg), _TOO_DEEP, Bound.EXACTLY)

@@ -1,0 +1,39 @@
+"""The class of the project that a parameter is named after, if it has all that the body uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from truestub.annotate.general.fitting import has_member
+from truestub.annotate.general.words import is_named_after
+from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.subjects import Parameter
+from truestub.model.evidence import Evidence
+from truestub.model.types import (
+    ANY,
+    Instance,
+)
+
+
+def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
+    function, hierarchy, context = subject.function, evaluator.hierarchy, subject.context
+    named = [
+        e
+        for e in context.namesakes.classes(function.module.package)
+        if is_named_after(subject.name, e.name)
+    ]
+    used = subject.needs(evaluator).members if named and not subject.is_variadic else set()
+    if not any(each[:2] != "__" for each in used):
+        return
+    fitting = [
+        cls
+        for cls in named
+        if context.visibility.may_name(cls, function)
+        and all(has_member(evaluator, cls, each) for each in used)
+    ]
+    tops = [
+        c for c in fitting if not any(o is not c and hierarchy.is_subclass(c, o) for o in fitting)
+    ]
+    for cls in tops if len(tops) == 1 else ():
+        blank = Instance(cls.ref, (ANY,) * len(hierarchy.header(cls).params))
+        yield subject.exactly(blank, f"it is named after `{cls.name}`, and used like one")

@@ -1,0 +1,161 @@
+"""Widen the samples of a parameter to what its function can take."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from truestub.annotate.general.containers import by_interface
+from truestub.annotate.general.fitting import has_member
+from truestub.annotate.general.merging import blanked
+from truestub.annotate.general.words import is_named_after, words
+from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.subjects import Parameter
+from truestub.annotate.usage.callers import is_private
+from truestub.index.layout import Origin
+from truestub.index.scopes import Class
+from truestub.index.syntax import dotted, statements
+from truestub.model.types import (
+    ANY,
+    NEVER,
+    NONE,
+    ClassOf,
+    Instance,
+    Signature,
+    Type,
+    is_definite,
+    members,
+    union,
+)
+
+
+class Widener:
+    def __init__(self, subject: Parameter, evaluator: Evaluator) -> None:
+        self._subject, self._needs, self._evaluator = subject, subject.needs(evaluator), evaluator
+        self._hierarchy, self._instance = evaluator.hierarchy, evaluator.annotations.instance
+        self._context = subject.context
+
+    def widen(self, samples: Iterable[Type]) -> Type:
+        subject, options = self._subject, [*members(union(samples))]
+        if subject.is_variadic and self._is_handed_on(options):
+            return ANY
+        if variable := self._variable(options):
+            return variable
+        options = self._context.aliases.for_samples(subject.name, options, subject.function.module)
+        options = [self._as_callable(each) for each in self._with_paths(options)]
+        if not subject.is_variadic:
+            options = by_interface(
+                self._evaluator, options, self._needs, is_private(subject.function)
+            )
+        merged = self._context.merger.merge(options, keeps_apart=self._lacks_members)
+        classes = {each.cls for each in options if isinstance(each, Instance)}
+        return union(self._widened(each, len(classes) == 1) for each in members(merged))
+
+    def _is_handed_on(self, options: Sequence[Type]) -> bool:
+        """What `*args` and `**kwargs` held tells little if the function only passes them on."""
+        args = self._subject.function.node.args
+        if self._subject.arg is args.kwarg:
+            return self._needs.members <= {"keys", "get", "pop", "setdefault", "__setitem__"}
+        return bool(args.kwarg and len(options) > 1) or (
+            self._subject.name == "args" and bool(args.kwarg)
+        )
+
+    def _variable(self, options: Sequence[Type]) -> Type | None:
+        """For a value that the function gives back as it came."""
+        subject, function = self._subject, self._subject.function
+        values = [n.value for n in statements(function.node.body) if isinstance(n, ast.Return)]
+        if not values or any(each is None or dotted(each) != subject.name for each in values):
+            return None
+        if subject.uses.assigned or subject.default or subject.is_variadic or function.yields:
+            return None
+        relatives = self._evaluator.relatives
+        if relatives.overridden(function) or NONE in options:
+            return None
+        is_class = all(isinstance(each, ClassOf) for each in options)
+        inner = [
+            each.instance if is_class and isinstance(each, ClassOf) else each for each in options
+        ]
+        variable = self._context.aliases.variable(inner, function)
+        if variable is None:
+            return None
+        if self._context.aliases.bound(variable) is ANY:
+            is_callable = all(isinstance(each, Signature) for each in options)
+            if (
+                self._needs.members
+                or self._needs.declared
+                or (len(options) < 2 and not is_callable)
+            ):
+                return None
+        return ClassOf(variable) if is_class else variable
+
+    def _with_paths(self, options: list[Type]) -> list[Type]:
+        """Whoever takes a string or a `Path`, and calls none of its methods, takes any path."""
+        text = self._instance("str")
+        paths = [
+            each
+            for each in options
+            if isinstance(each, Instance) and each.cls.name in ("Path", "PathLike")
+        ]
+        paths = [each for each in paths if each.cls.module.startswith(("pathlib", "os"))]
+        if not paths or text not in options or self._subject.uses.members:
+            return options
+        return [*(e for e in options if e not in paths), self._instance("os.PathLike", text)]
+
+    def _as_callable(self, sample: Type) -> Type:
+        used = self._needs.members
+        if "__call__" not in used or any(each[:2] != "__" for each in used):
+            return sample
+        cls = self._hierarchy.class_of(sample)
+        is_called = cls and self._hierarchy.member(cls, "__call__")
+        return (
+            Signature(None, NEVER)
+            if is_called and isinstance(sample, Instance) and not self._subject.uses.is_type_tested
+            else sample
+        )
+
+    def _lacks_members(self, base: Class) -> bool:
+        own = self._subject.uses
+        used = () if own.is_type_tested else own.members
+        return not all(has_member(self._evaluator, base, each) for each in used)
+
+    def _widened(self, type_: Type, is_alone: bool) -> Type:
+        match type_:
+            case Signature():
+                return self._as_called(type_)
+            case Instance(name) if is_alone:
+                cls = self._hierarchy.index.cls(name)
+                base = self._base(cls) if cls.module.origin is Origin.PROJECT else cls
+                return self._hierarchy.as_base(type_, base) or type_
+        return type_
+
+    def _as_called(self, signature: Signature) -> Signature:
+        """Its parameters are those that the calls in sight give it."""
+        calls, result = self._needs.calls, signature.result
+        if not self._needs.uses_result and ((result is NONE and not calls) or result is not NONE):
+            result = NEVER if result is NONE or calls else result
+        seen = signature.params if isinstance(signature.params, tuple) else None
+        counts = {len(call.args) for _, call in calls}
+        starred = (e for _, call in calls for e in call.args if isinstance(e, ast.Starred))
+        if not calls and seen is not None and result is not NEVER and all(map(is_definite, seen)):
+            return Signature(seen, result)
+        if len(counts) != 1 or any(starred) or any(call.keywords for _, call in calls):
+            return Signature(None, result)
+        count, params = counts.pop(), []
+        for number in range(count):
+            given = (self._evaluator.own(scope, call.args[number]) for scope, call in calls)
+            known = blanked(self._evaluator.joins.detached(union(given)))
+            params.append(seen[number] if known is NEVER and seen and len(seen) == count else known)
+        return Signature(tuple(params), result)
+
+    def _base(self, cls: Class) -> Class:
+        """The one that the parameter is named after, if that has all that is asked of it."""
+        subject, needs = self._subject, self._needs
+        if set(words(cls.name)) <= set(words(subject.function.name)):
+            return cls
+        for base in self._hierarchy.mro(cls)[::-1]:
+            if base.module.origin is Origin.PROJECT and is_named_after(subject.name, base.name):
+                fits = all(self._hierarchy.fits(Instance(base.ref), e) for e in needs.declared)
+                if fits and all(has_member(self._evaluator, base, each) for each in needs.members):
+                    if self._context.visibility.may_name(base, subject.function):
+                        return base
+        return cls

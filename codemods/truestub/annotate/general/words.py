@@ -1,0 +1,30 @@
+"""Compare the names of variables with those of classes."""
+
+from __future__ import annotations
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_NO_MEANING = {"base", "abstract"}
+
+
+def words(name: str) -> list[str]:
+    return [each.lower() for each in _WORD.findall(name)]
+
+
+def is_named_after(name: str, title: str) -> bool:
+    """As `parent_frame` is after `Frame`, `loader` after `BaseLoader`, and `ctx` after `Context`."""
+    own, other = words(name), [each for each in words(title) if each not in _NO_MEANING]
+    pairs = zip(own[::-1], other[::-1], strict=False)
+    return bool(own and other) and all(_abbreviates(*each) for each in pairs)
+
+
+def is_exactly(name: str, title: str) -> bool:
+    return is_named_after(name, title) and len(words(name)) >= len(words(title))
+
+
+def _abbreviates(short: str, word: str) -> bool:
+    if len(short) < 3 or short[0] != word[0]:
+        return short == word
+    is_consonants = not set(short[1:]) & set("aeiou") and set(short) <= set(word)
+    return word.startswith(short) or is_consonants

@@ -1,0 +1,1 @@
+"""Turn what the tracer saw into types of the project."""

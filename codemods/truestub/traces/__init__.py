@@ -1,0 +1,1 @@
+"""Run a command under the tracer, and read the files that it leaves."""
