@@ -39,11 +39,9 @@ class Context:
     def stages_to_run(self) -> list[Stage]:
         if self.observed:
             return list(Stage)
-        return [
-            Stage.CERTAIN,
-            Stage.WEAKER_RESULTS,
-            *[Stage.SPREAD, Stage.GUESSED] * self.has_fallbacks,
-        ]
+        if self.has_fallbacks:
+            return [each for each in Stage if each is not Stage.SEEN_LEAVES]
+        return [Stage.CERTAIN, Stage.WEAKER_RESULTS]
 
 
 @dataclass(frozen=True)

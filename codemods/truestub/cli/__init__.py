@@ -106,6 +106,8 @@ def _trace(options: dict[str, Any], progress: Progress) -> int:
             f"warning: no function of the project in {root} was traced. The command must run "
             "these files, and must neither replace PYTHONPATH nor give Python -I, -E or -S."
         )
+    elif run.failure:
+        message = f"warning: the traces in {output} are incomplete: {run.failure}"
     print(printable(f"truestub: {message}"), file=sys.stderr)
     return run.exit_code
 

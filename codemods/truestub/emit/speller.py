@@ -23,6 +23,7 @@ from truestub.model.codes import Reason
 from truestub.model.types import (
     NONE,
     Instance,
+    Literal,
     Named,
     Signature,
     Type,
@@ -159,7 +160,10 @@ class Speller:
 def is_too_big(type_: Type) -> bool:
     parts = list(islice(walk(type_), MAX_PARTS + 1))
     unions = (part for part in parts if isinstance(part, Union))
-    widest = max((len(each.members) + (each is not type_) for each in unions), default=0)
+    kinds = (
+        (each, {Literal if isinstance(m, Literal) else m for m in each.members}) for each in unions
+    )
+    widest = max((len(found) + (each is not type_) for each, found in kinds), default=0)
     return widest > MAX_UNION_MEMBERS or len(parts) > MAX_PARTS
 
 

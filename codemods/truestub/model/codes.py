@@ -19,6 +19,7 @@ EDIT_CODES = {
     "decorator": "a decorator that hands on its arguments",
     "documented": "the type that its docstring gives",
     "traced": "the types that were seen while it ran",
+    "callback": "what the API that it is handed to passes",
     "known-callers": "the types that the calls in sight pass",
     "named-after": "the class that it is named after and used as",
     "namesakes": "the type of other parameters of that name",

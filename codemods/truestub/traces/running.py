@@ -8,21 +8,24 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from truestub.observe.tracer import startup
-from truestub.observe.tracer.log import SUFFIX, Log
+from truestub.observe.tracer.log import Log
 from truestub.project.errors import FatalError
-from truestub.traces.reading import current_outline, records
+from truestub.traces.reading import current_outline, records, trace_files
 
+_FIRST_PAUSE = 0.2
 _BY_SIGNAL = 128  # A shell adds the signal's number to this.
 
 
 class Run(NamedTuple):
     exit_code: int
     functions: int
+    failure: str | None  # Why the traces may be incomplete.
 
 
 def trace(command: Sequence[str], root: Path, output: Path) -> Run:
@@ -34,8 +37,10 @@ def trace(command: Sequence[str], root: Path, output: Path) -> Run:
         raise FatalError(f"cannot write traces to {output}: {error.strerror}") from None
     try:
         with tempfile.TemporaryDirectory(prefix="truestub-") as scratch:
-            code = _run(command, _environment(Path(scratch), root, folder))
-        return Run(code, _add_outlines(root, folder))
+            outlines = _Outlines(root, folder)
+            code = _run(command, _environment(Path(scratch), root, folder), outlines.update)
+        outlines.update()
+        return Run(code, _count_functions(folder), outlines.failure)
     finally:
         with contextlib.suppress(OSError):
             folder.rmdir()  # If it is empty.
@@ -48,13 +53,19 @@ def _environment(scratch: Path, root: Path, folder: Path) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": search, startup.ROOT: str(root), startup.FOLDER: str(folder)}
 
 
-def _run(command: Sequence[str], environment: dict[str, str]) -> int:
+def _run(command: Sequence[str], environment: dict[str, str], meanwhile: Callable[[], None]) -> int:
     try:
         child = subprocess.Popen(command, env=environment, close_fds=False)
     except OSError as error:
         raise FatalError(f"cannot run {command[0]}: {error.strerror}") from None
     with _signals_left_to(child):
-        code = child.wait()
+        pause, waiter = _FIRST_PAUSE, threading.Thread(target=child.wait)
+        waiter.start()
+        while waiter.is_alive():
+            waiter.join(pause)
+            meanwhile()
+            pause *= 1.3
+    code = child.returncode
     return code if code >= 0 else _BY_SIGNAL - code
 
 
@@ -70,22 +81,34 @@ def _signals_left_to(child: subprocess.Popen[bytes]) -> Iterator[None]:
         signal.signal(signal.SIGTERM, terminate)
 
 
-def _add_outlines(root: Path, folder: Path) -> int:
-    """Note what the files hold now, so that the traces outlive edits. Counts the functions."""
-    versions: set[tuple[str, str]] = set()
-    functions: set[str] = set()
-    for each in folder.glob(f"*{SUFFIX}"):
-        for record in records(each):
+class _Outlines:
+    """Notes what the traced files hold, so that their traces outlive edits."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self._root, self._folder, self._log = root, folder, Log(str(folder))
+        self._done: set[tuple[str, str]] = set()
+        self.failure: str | None = None
+
+    def update(self) -> None:
+        for record in [r for each in trace_files(self._folder) for r in records(each, "source")]:
             match record:
                 case {"source": str(path), "digest": str(version)}:
-                    versions.add((path, version))
-                case {"function": [_, _, str(name)] as place} if name.isidentifier():
-                    functions.add(str(place))
-    log = Log(str(folder))
-    try:
-        for path, version in sorted(versions):
-            if entries := current_outline(root, path, version):
-                log.add({"outline": version, "functions": entries})
-    except OSError as error:
-        raise FatalError(f"the traces in {folder} are incomplete: {error.strerror}") from None
-    return len(functions)
+                    if (path, version) not in self._done:
+                        self._add(path, version)
+
+    def _add(self, path: str, version: str) -> None:
+        self._done.add((path, version))
+        try:
+            if entries := current_outline(self._root, path, version):
+                self._log.add({"outline": version, "functions": entries})
+        except OSError as error:
+            self.failure = error.strerror
+
+
+def _count_functions(folder: Path) -> int:
+    found = set()
+    for record in (record for each in trace_files(folder) for record in records(each, "function")):
+        match record:
+            case {"function": [_, _, str(name)] as place} if name.isidentifier():
+                found.add(str(place))
+    return len(found)

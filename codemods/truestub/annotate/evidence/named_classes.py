@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from truestub.annotate.general.fitting import has_member
-from truestub.annotate.general.words import is_named_after
+from truestub.annotate.general.words import is_exactly, is_named_after
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.model.evidence import Evidence
@@ -36,4 +36,6 @@ def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     ]
     for cls in tops if len(tops) == 1 else ():
         blank = Instance(cls.ref, (ANY,) * len(hierarchy.header(cls).params))
-        yield subject.exactly(blank, f"it is named after `{cls.name}`, and used like one")
+        is_convincing = is_exactly(subject.name, cls.name) and not subject.uses.is_type_tested
+        if is_convincing or context.observed:
+            yield subject.exactly(blank, f"it is named after `{cls.name}`, and used like one")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.model.evidence import Evidence
+from truestub.model.types import NONE, Instance, Type, without
 
+_ENOUGH, _MOST = 3, 0.6
 _SAY_NOTHING = {"value", "val", "obj", "item", "data", "other", "default", "arg", "x", "f"}
 
 
@@ -16,9 +19,27 @@ def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     is_nameless = subject.is_variadic or subject.name in _SAY_NOTHING
     for home in () if is_nameless else (module, module.package):
         counts = subject.context.namesakes.types(subject.name, home)
-        for type_, number in counts.most_common(1):
-            if number / counts.total() > 0.6:
-                yield subject.exactly(
-                    type_,
-                    f"other parameters named `{subject.name}` have it {number}/{counts.total()}",
-                )
+        if subject.context.observed:
+            type_ = _commonest(counts)
+        else:
+            type_ = _agreed(counts, subject, evaluator)
+        if type_:
+            yield subject.exactly(type_, f"other parameters named `{subject.name}` have it")
+
+
+def _commonest(counts: Counter[Type]) -> Type | None:
+    plain = Counter(without(each, NONE) for each in counts.elements()).most_common(1)
+    return next((each for each, number in plain if number / counts.total() > _MOST), None)
+
+
+def _agreed(counts: Counter[Type], subject: Parameter, evaluator: Evaluator) -> Type | None:
+    """With no trace to check it against, they must all have one plain class."""
+    if len(counts) != 1 or counts.total() < _ENOUGH or subject.uses.is_type_tested:
+        return None
+    [type_] = counts
+    if not isinstance(type_, Instance) or type_.args:
+        return None
+    is_base = bool(evaluator.index.survey.descendants(type_.cls.name))
+    if is_base and type_.cls.module != "builtins":
+        return type_ if subject.needs(evaluator).members else None
+    return type_

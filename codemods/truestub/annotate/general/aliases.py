@@ -43,7 +43,9 @@ class Aliases:
         own = set(words(name))
         best: tuple[tuple[bool, int], Type, list[Type]] | None = None
         for alias in self._offered(module):
-            covered = [e for e in samples if e is not NONE and admits(self._hierarchy, alias, e)]
+            covered: list[Type] = [
+                e for e in samples if e is not NONE and admits(self._hierarchy, alias, e)
+            ]
             if isinstance(alias, TypeVariable) or not covered:
                 continue
             title = set(words(_name(alias)))
@@ -98,9 +100,9 @@ class Aliases:
                     yield from [Instance(symbol.ref)] * (not self._hierarchy.header(symbol).params)
             elif isinstance(symbol, Variable):
                 found = self._hierarchy.annotations.of_symbol(symbol, module)
-                if isinstance(found, TypeVariable):
-                    yield found
-                elif isinstance(found, Named) and not found.is_new_type and _is_telling(found):
+                if isinstance(found, TypeVariable) or (
+                    isinstance(found, Named) and not found.is_new_type and _is_telling(found)
+                ):
                     yield found
 
     def _symbols(self, module: Module) -> Iterator[Symbol]:

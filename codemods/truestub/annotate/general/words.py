@@ -13,7 +13,7 @@ def words(name: str) -> list[str]:
 
 
 def is_named_after(name: str, title: str) -> bool:
-    """As `parent_frame` is after `Frame`, `loader` after `BaseLoader`, and `ctx` after `Context`."""
+    """As `outer_frame` is after `Frame`, `loader` after `BaseLoader`, `ctx` after `Context`."""
     own, other = words(name), [each for each in words(title) if each not in _NO_MEANING]
     pairs = zip(own[::-1], other[::-1], strict=False)
     return bool(own and other) and all(_abbreviates(*each) for each in pairs)

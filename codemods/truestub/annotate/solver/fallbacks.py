@@ -14,16 +14,18 @@ from truestub.annotate.solver.ranking import Role, fallbacks, gathered
 from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Parameter, Result
 from truestub.annotate.usage.callees import receivers
-from truestub.annotate.usage.families import below, twin
+from truestub.annotate.usage.families import below, twin, twins_below
+from truestub.annotate.usage.uses import uses_in
 from truestub.emit.speller import is_too_big
 from truestub.index.layout import Origin
-from truestub.index.syntax import default_of, dotted
+from truestub.index.syntax import default_of, dotted, is_constant
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.types import (
     ANY,
     NEVER,
     NONE,
     ClassOf,
+    Literal,
     Signature,
     Type,
     TypeVariable,
@@ -136,9 +138,13 @@ def _waits(subject: Parameter, evaluator: Evaluator) -> bool:
 
 def _required(subject: Parameter, evaluator: Evaluator) -> Iterator[Type]:
     """What the code itself lets in, whether a test did or not."""
-    for each in gathered(subject, evaluator, "default_values", "none_tests", "float_uses"):
+    for each in gathered(subject, evaluator, "default_values", "float_uses"):
         if each.bound is Bound.AT_LEAST:
             yield blanked(each.type)
+    for override, arg in twins_below(evaluator.relatives, subject.function, subject.arg):
+        is_optional = is_constant(default_of(override.node, arg), None)
+        if (is_optional or uses_in(override)[arg.arg].may_be_none) and not subject.is_variadic:
+            yield NONE
     for node in subject.uses.tested_classes:
         if isinstance(tested := evaluator.own(subject.function, node), ClassOf):
             yield tested.instance
@@ -151,13 +157,20 @@ def _accepted(
     seen = [each.type for each in gathered(subject, evaluator, "arguments", "traces")]
     samples = [blanked(evaluator.joins.detached(each)) for each in (*required, *seen)]
     missed = {each for each in samples if not admits(hierarchy, type_, each)}
-    if missed - {NONE, ANY}:
+    if missed - {NONE, ANY} or not _has_default(subject, type_, evaluator):
         return None
     classes = [hierarchy.class_of(each) for each in alternatives(without(type_, NONE))]
     for member in subject.uses.members if all(classes) else ():
         if not any(cls and has_member(evaluator, cls, member) for cls in classes):
             return None
     return union((type_, NONE)) if NONE in missed else type_
+
+
+def _has_default(subject: Parameter, type_: Type, evaluator: Evaluator) -> bool:
+    """Whether a `Literal` lists the default value."""
+    return not isinstance(subject.default, Literal) or evaluator.hierarchy.fits(
+        subject.default, type_
+    )
 
 
 def result_fallback(subject: Result, evaluator: Evaluator) -> Evidence | None:
@@ -182,6 +195,8 @@ def result_fallback(subject: Result, evaluator: Evaluator) -> Evidence | None:
             missed = {e for e in (*known, *seen) if not admits(hierarchy, each.type, e)}
             if not missed - {ANY}:
                 return each
+            if missed - {ANY} == {NONE} and each.source == "documented":
+                return each._replace(type=union((each.type, NONE)))
     return None
 
 

@@ -48,6 +48,7 @@ RANKING = (
     Source("overrides", Role.LIMITS, "overrides"),
     Source("bodies", Role.PROPOSES, "returned-values"),
     Source("placeholders", Role.PROPOSES, "inherited"),
+    Source("checks", Role.PROPOSES, "used-as"),
     Source("callees", Role.PROPOSES, "passed-on"),
     Source("stores", Role.PROPOSES, "used-as"),
     Source("string_uses", Role.PROPOSES, "used-as"),
@@ -63,8 +64,10 @@ RANKING = (
 # These are heard one stage at a time, for the sites that those above leave open.
 FALLBACKS = (
     Source("inherited_results", Role.SUGGESTS, "inherited", Stage.SEEN_RESULTS),
+    Source("documented", Role.SUGGESTS, "documented", Stage.SEEN_LEAVES),
     Source("traces", Role.SAMPLES, "traced", Stage.SEEN_LEAVES),
     Source("siblings", Role.SUGGESTS, "overrides", Stage.SPREAD),
+    Source("callbacks", Role.SUGGESTS, "callback", Stage.SPREAD),
     Source("getters", Role.SUGGESTS, "used-as", Stage.SPREAD),
     Source("known_callers", Role.SAMPLES, "known-callers", Stage.SPREAD),
     Source("named_classes", Role.SUGGESTS, "named-after", Stage.SPREAD),

@@ -9,7 +9,7 @@ from functools import cached_property
 from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.infer.memo import Table
 from truestub.index.scopes import Class, Function, Module
-from truestub.model.types import NONE, Type, is_definite, without
+from truestub.model.types import Type, is_definite
 
 _MOST_READ = 60
 
@@ -20,7 +20,7 @@ class Namesakes:
         self._types = Table[tuple[str, Module | str], Counter[Type]](facts.memo)
 
     def types(self, name: str, within: Module | str) -> Counter[Type]:
-        """Of the parameters of that name in a module or a package, each without None."""
+        """Of the parameters of that name in a module or a package."""
         return self._types.get((name, within), None, None, self._count, name, within)
 
     def classes(self, package: str) -> list[Class]:
@@ -30,7 +30,7 @@ class Namesakes:
         found = self._parameters.get((name, within), [])
         sample = found[:: len(found) // _MOST_READ + 1]
         declared = (self._facts.signatures.parameter(*each) for each in sample)
-        return Counter(without(each, NONE) for each in declared if each and is_definite(each))
+        return Counter(each for each in declared if each and is_definite(each))
 
     @cached_property
     def _modules(self) -> list[Module]:

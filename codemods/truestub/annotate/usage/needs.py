@@ -45,6 +45,7 @@ class Needs:
     is_stored: bool = False
     is_unpacked: bool = False
     is_truth_tested: bool = False
+    is_type_tested: bool = False
     has_text_keys: bool = False
     uses_result: bool = False  # Of a call of the value.
     escapes: bool = False  # To a place that may ask more of it.
@@ -164,6 +165,7 @@ class _Search:
                 return
         head = call.func
         name = head.attr if isinstance(head, ast.Attribute) else dotted(head)
+        self.needs.is_type_tested |= name in ("isinstance", "callable", "hasattr", "type")
         if name in _ITERATE:
             self._iterated()
         elif name in _BY_BUILTIN:

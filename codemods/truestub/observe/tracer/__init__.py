@@ -6,10 +6,9 @@ and the standard library. It calls none of the program's code, and keeps none of
 
 from __future__ import annotations
 
-import sys
-
-from .hooks import monitor, profile
 from .log import Log
+from .monitoring import monitor
+from .profiling import profile
 from .recorder import Recorder
 
 
@@ -17,4 +16,4 @@ def start(root: str, folder: str) -> None:
     """Record the functions in the files below `root`, into a new file in `folder`."""
     recorder = Recorder(root, Log(folder))
     if not monitor(recorder):
-        sys.setprofile(profile(recorder))
+        profile(recorder)

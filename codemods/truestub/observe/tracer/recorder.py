@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import gc
 import hashlib
 import os
 import weakref
@@ -26,9 +27,14 @@ _INSTALLED = {"site-packages", "dist-packages"}
 _FILLABLE = {id(list), id(dict), id(set)}
 _MOST_SHAPES = 64  # For one place.
 _MOST_UNDER_WAY = 10_000
-_BACK_OFF = 1.2  # The gap between samples grows by this while they bring nothing new.
+_BACK_OFF = 1.3  # The gap between samples grows by this while they bring nothing new.
 _LONGEST_GAP = 1_000
 _STATE_SAMPLES = 6  # Variables and attributes cost more, so they are given up on sooner.
+
+# What an async generator hands its driver for a `yield`. Python gives the class no public name.
+_WRAPPED = next(
+    each for each in type.__subclasses__(object) if each.__name__ == "async_generator_wrapped_value"
+)
 
 Fact = Any  # What happened, the name of the place, and the shapes that were seen there.
 
@@ -58,6 +64,7 @@ class Recorder:
         self._root, self._log = os.path.join(os.path.realpath(root), ""), log
         self._shapes = Shapes(log, self._place, self._relative)
         self._relative_paths = functools.lru_cache(maxsize=8192)(self._find_relative)
+        self._real_folders = functools.lru_cache(maxsize=1024)(os.path.realpath)
         self._sources: set[str] = set()
         self._watchers: dict[int, object] = {}
         self._places: dict[tuple[str, int, str, bytes], Watch] = {}
@@ -71,7 +78,8 @@ class Recorder:
             if path and self._announce(path):
                 if code.co_flags & _IS_FUNCTION and code.co_name not in _COMPREHENSIONS:
                     place = (path, code.co_firstlineno, code.co_name, code.co_code)
-                    found = self._places.setdefault(place, Watch(code, path))
+                    if (found := self._places.get(place)) is None:
+                        found = self._places[place] = Watch(code, path)
             self.watches[key] = found
             self._watchers[key] = weakref.ref(code, functools.partial(self.watches.pop, key))
         return self.watches[key]
@@ -97,6 +105,16 @@ class Recorder:
 
     def end(self, frame: FrameType, event: str | None, value: object) -> None:
         """`event` is `RETURNS`, `YIELDS`, or None where only the arguments count."""
+        try:
+            if event == YIELDS and self.under_way[id(frame)][0].is_async:
+                if type(value) is not _WRAPPED:
+                    return  # It only awaits.
+                [value] = gc.get_referents(value)
+            self._end(frame, event, value)
+        except Exception:  # No error of the tracer may reach the program.
+            pass
+
+    def _end(self, frame: FrameType, event: str | None, value: object) -> None:
         watch, facts = self.under_way.pop(id(frame))
         if self.watches.get(id(frame.f_code)) is not watch:
             return
@@ -149,7 +167,8 @@ class Recorder:
         return self._relative_paths(path) if path.endswith(".py") else None
 
     def _find_relative(self, path: str) -> str | None:
-        real = os.path.realpath(path)
+        folder, name = os.path.split(os.path.abspath(path))
+        real = os.path.join(self._real_folders(folder), name)
         parts = real[len(self._root) :].split(os.sep)
         is_own = real.startswith(self._root) and _INSTALLED.isdisjoint(parts)
         return "/".join(parts) if is_own else None

@@ -21,7 +21,13 @@ from truestub.index.syntax import default_of, dotted, statements, subscript_item
 from truestub.project.source import occurrences
 
 _DEPTH = 9
-_SAYS_NOTHING = ("typing.", "collections.abc.", "_collections_abc.", "builtins.object")
+_SAYS_NOTHING = (
+    "typing.",
+    "collections.abc.",
+    "_collections_abc.",
+    "builtins.object",
+    "types.ModuleType",
+)
 
 
 class Home(enum.Enum):
