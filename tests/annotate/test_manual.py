@@ -4,6 +4,8 @@ Each `##` section is a project. A code block names its file after the language. 
 `# -> T` is the annotation to be written and `# skip: code` the reason to write none. A block
 marked `after` is the whole file as it must come out. `Run:` gives arguments for the command, and
 `Then:` Python that must pass afterwards. `Installed: nothing` gives it an empty environment.
+`Trace:` gives arguments for Python, which is first run under the tracer. On a line that has several
+sites, `# -> T` speaks of the last one that gets a type, and `# x: T` of the parameter `x`.
 """
 
 import re
@@ -14,7 +16,7 @@ from pathlib import Path
 import pytest
 
 BLOCK = re.compile(r"^```\w+ (after )?(\S+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-EXPECTATION = re.compile(r"  # (-> .*|skip: [\w-]+)$")
+EXPECTATION = re.compile(r"  # (-> .*|skip: [\w-]+|(?!type:|noqa:|truestub:)\w+: .*)$")
 FRAMEWORK = re.compile(r"(?:import|from) (?:torch|fastapi|typer|sqlalchemy|django)\b")
 NOTHING = "\nInstalled: nothing\n"
 
@@ -38,7 +40,10 @@ def set_up(project, section):
         lines = text.splitlines()
         for number, line in enumerate(lines, 1):
             if found := EXPECTATION.search(line):
-                expected[name, number] = found[1]
+                for each in found[1].split("; "):
+                    label = each.partition(": ")[0]
+                    is_named = label.isidentifier() and label != "skip"
+                    expected[name, number, label if is_named else None] = each
         project.write(name, "".join(EXPECTATION.sub("", line) + "\n" for line in lines).encode())
     assert expected or outputs
     arguments = re.search(r"^Run: `(.*)`", section, re.MULTILINE)
@@ -47,8 +52,13 @@ def set_up(project, section):
 
 def outcomes(report):
     assert report["errors"] == []
-    found = {(each["path"], each["line"]): f"skip: {each['code']}" for each in report["skips"]}
-    return found | {(e["path"], e["line"]): f"-> {e['annotation']}" for e in report["edits"]}
+    found = {}
+    for each in (*report["skips"], *report["edits"]):
+        place, text = (each["path"], each["line"]), each.get("annotation")
+        found[*place, None] = f"-> {text}" if text else f"skip: {each['code']}"
+        if name := each.get("parameter"):
+            found[*place, name] = f"{name}: {text or 'bare'}"
+    return found
 
 
 @pytest.mark.parametrize("section", SECTIONS)
@@ -58,6 +68,10 @@ def test_example(project, section):
         venv.create(project.root.parent / "empty")
         arguments += ["--python", str(project.root.parent / "empty")]
 
+    if traced := re.search(r"^Trace: `(.*)`", section, re.MULTILINE):
+        project.trace(*shlex.split(traced[1]))
+        arguments += ["--traces", ".truestub/traces"]
+
     by_syntax = outcomes(project.report("--engine=syntax", "--check", *arguments))
     found = outcomes(project.report(*arguments))
 
@@ -65,7 +79,7 @@ def test_example(project, section):
     assert {name: project.read(name) for name in outputs} == outputs
     # The syntax engine may know less, but must not say anything else.
     written = {place: text for place, text in by_syntax.items() if text.startswith("->")}
-    assert written == {place: found[place] for place in written}
+    assert traced or written == {place: found[place] for place in written}
     assert project.report(*arguments)["edits"] == []
     if then := re.search(r"^Then: `(.*)`", section, re.MULTILINE):
         project.python(then[1])

@@ -40,6 +40,12 @@ class Project:
         assert run.returncode in (0, 1, 2), stderr
         return run
 
+    def trace(self, *arguments, python=sys.executable, flags=(), exit_code=0):
+        """Run Python with these arguments under the tracer."""
+        run = run_in_child(["trace", *flags, "--", python, "-B", *arguments], cwd=self.root)
+        assert run.returncode == exit_code, run.stdout + run.stderr
+        return run
+
     def report(self, *arguments, **options):
         run = self.run("--format=json", *arguments, **options)
         assert run.stdout, run.stderr

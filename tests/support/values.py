@@ -1,7 +1,7 @@
 """Whether a value fits an annotation.
 
-Classes are compared by name, so an annotation need not be evaluated. An alias, a type variable
-or a Protocol is not looked into, and always passes.
+Classes are compared by name, so an annotation need not be evaluated. An alias, a type variable,
+a TypedDict or a Protocol is not looked into, and always passes.
 """
 
 import ast
@@ -77,4 +77,5 @@ def _class_names():
     classes = [object]
     for cls in classes:
         classes += type.__subclasses__(cls)
-    return {cls.__name__ for cls in classes if not getattr(cls, "_is_protocol", False)} - {"Any"}
+    structural = (e for e in classes if vars(e).get("_is_protocol") or "__total__" in vars(e))
+    return {cls.__name__ for cls in classes} - {cls.__name__ for cls in structural} - {"Any"}

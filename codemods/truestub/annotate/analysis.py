@@ -11,8 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from truestub.annotate.confidence import rate
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import Reached, find_reached
+from truestub.annotate.guards.variables import objection
 from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.jobs import Job
 from truestub.annotate.observed.values import Observed
@@ -23,13 +25,15 @@ from truestub.annotate.solver.recording import record
 from truestub.annotate.solver.results import own_evaluator
 from truestub.annotate.solver.worklist import Decision, OpenParameter, Step, Worklist
 from truestub.annotate.subjects import Context
+from truestub.annotate.variables.candidates import Candidate, candidates, is_empty
+from truestub.emit.assignments import Assignment
 from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Layout
 from truestub.index.resolve import Index
 from truestub.index.scopes import Function, Module
 from truestub.index.survey import Survey
-from truestub.index.syntax import Target
+from truestub.index.syntax import Target, is_constant
 from truestub.model.codes import Reason
 from truestub.model.sites import Site
 from truestub.project.discovery import python_files
@@ -111,6 +115,7 @@ class Analysis:
         """Decide their sites. `kept` and `given` are as for the worklist."""
         results = [f for f in functions if f in kept or self._is_open(f)]
         arguments = list(self._open_parameters(functions))
+        variables = list(self._open_variables())
         with contextlib.ExitStack() as stack:
             oracle = None
             if self._job.settings.engine == "pyrefly":
@@ -119,12 +124,23 @@ class Analysis:
                 oracle = PyreflyOracle(
                     self.facts, folder.resolve(), self._threads, self._draft, changed
                 )
-            recorder = partial(record, self.plans, self.guards)
+            recorder = partial(record, self.plans, self.guards, self.context.records)
             worklist = Worklist(
                 self.facts, self.context, oracle, recorder, self._note_drafts, self._progress
             )
-            worklist.solve(results, arguments, kept, given)
+            worklist.solve(results, arguments, kept, given, variables)
+            while self._job.settings.params and (freed := self._freed()):
+                if not worklist.reopen(freed):
+                    break
         self.decisions = worklist.decisions
+
+    def _freed(self) -> list[Function]:
+        """Those that went to unknown code, which the types decided since show to be harmless."""
+        skips = (each for plan in self.plans.values() for each in plan.skips().items())
+        held = dict.fromkeys(f for (f, _), reason in skips if reason.code == "unknown-decorator")
+        if held:
+            self.guards.learn(self.facts.signatures.decided)
+        return [e for e in held if not isinstance(e, Assignment) and not self.objection(e)]
 
     def _is_open(self, function: Function) -> bool:
         if function.node.returns or Site.in_signature(function.ref) in self._closed:
@@ -151,6 +167,15 @@ class Analysis:
                 else:
                     yield function, arg
 
+    def _open_variables(self) -> Iterator[Candidate]:
+        for module, plan in self.plans.items() if self._job.settings.all else ():
+            for each in candidates(self.facts, module):
+                if reason := objection(self.facts.hierarchy, each.write):
+                    if is_empty(each.write.value) or is_constant(each.write.value, None):
+                        plan.skip(each.place, reason)
+                else:
+                    yield each
+
     def _note_drafts(self, step: Step) -> None:
         self._step = step
         for module, plan in self.plans.items() if self._job.settings.engine == "pyrefly" else ():
@@ -169,6 +194,7 @@ class Analysis:
         if observed := self.context.observed:
             stale = observed.matching.stale(self.plans)
             result = result._replace(warnings=[*observed.matching.traces.warnings, *stale])
+        confidences = rate(e for plan in plans for e in plan.evidence.values())
         jobs = worthwhile_jobs(self._threads, sum(len(each.source.raw) for each in self.plans))
         with mapped(_render, plans, workers=jobs if jobs > 1 else 0) as rendered:
             counted = self._progress.count("Rendering", rendered, len(plans))
@@ -178,7 +204,7 @@ class Analysis:
                     continue
                 functions, source = plan.module.functions, plan.module.source
                 annotated = sum(each.node.returns is not None for each in functions)
-                outcomes = plan.outcomes(self.facts.signatures.decided)
+                outcomes = plan.outcomes(confidences)
                 result.files.append(
                     FileResult(source.path, len(functions), annotated, outcomes, source.raw, new)
                 )

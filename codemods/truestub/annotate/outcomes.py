@@ -20,6 +20,12 @@ class Outcome(NamedTuple):
     annotation: str | None = None
     parameter: str | None = None  # None for the result.
     rests_on: Sequence[str] = ()  # The other new annotations that this one was inferred from.
+    variable: str | None = None
+    confidence: str = ""  # Of an edit.
+
+    @property
+    def noun(self) -> str:
+        return "parameter" if self.parameter else "variable" if self.variable else "function"
 
 
 class FileResult(NamedTuple):

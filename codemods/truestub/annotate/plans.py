@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from truestub.annotate.outcomes import Outcome
+from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit, FileEdits
 from truestub.emit.liveness import version_needed
 from truestub.emit.speller import Speller
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
-from truestub.model.codes import Reason
+from truestub.model.codes import NEEDS_NONE, Reason
 from truestub.model.evidence import Evidence
 from truestub.model.sites import Site
 from truestub.project.settings import OLDEST_TARGET, Settings
@@ -70,16 +71,19 @@ class FilePlan:
     def skips(self) -> dict[Place, Reason]:
         return {place: each for place, each in self._outcomes.items() if isinstance(each, Reason)}
 
-    def outcomes(self, annotated: Container[Site]) -> list[Outcome]:
-        """By line. `annotated` are the sites that this run gives a type."""
+    def outcomes(self, annotated: Mapping[Site, str]) -> list[Outcome]:
+        """By line. `annotated` are the sites that this run gives a type, and how sure it is."""
         found = []
         for (function, parameter), outcome in self._outcomes.items():
             place = (self.module.path, function.node.lineno, function.fullname)
+            variable = function.name if isinstance(function, Assignment) else None
             if isinstance(outcome, Reason):
-                found.append(Outcome(*place, *outcome, None, parameter))
+                if outcome.code != NEEDS_NONE:
+                    found.append(Outcome(*place, *outcome, None, parameter, (), variable))
                 continue
             evidence, text = self.evidence[outcome], outcome.spelling.text
             grounds = (each for each in evidence.depends_on - {evidence.site} if each in annotated)
             rests_on = tuple(sorted(map(str, grounds)))
-            found.append(Outcome(*place, evidence.code, evidence.reason, text, parameter, rests_on))
+            edit = Outcome(*place, evidence.code, evidence.reason, text, parameter, rests_on)
+            found.append(edit._replace(variable=variable, confidence=annotated[evidence.site]))
         return sorted(found, key=lambda outcome: outcome.line)

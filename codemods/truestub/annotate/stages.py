@@ -15,6 +15,7 @@ class Stage(enum.IntEnum):
     SEEN_RESULTS = enum.auto()
     SPREAD = enum.auto()  # From the functions that have types to those around them.
     GUESSED = enum.auto()
+    VARIABLES = enum.auto()  # Samples, for the variables that are still open.
 
 
 class Stages:

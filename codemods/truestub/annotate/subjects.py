@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from truestub.annotate.general.aliases import Aliases
 from truestub.annotate.general.merging import Merger
+from truestub.annotate.general.records import Records
 from truestub.annotate.general.visibility import Visibility
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.infer.expressions import Facts
@@ -33,6 +34,7 @@ class Context:
         self.observed, self.stages = observed, Stages(facts.memo)
         self.visibility, self.merger = Visibility(facts.hierarchy), Merger(facts.hierarchy)
         self.aliases = Aliases(facts.hierarchy)
+        self.records = Records(facts.hierarchy, self.aliases)
         self.namesakes = Namesakes(facts)
 
     @property

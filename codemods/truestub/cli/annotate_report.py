@@ -39,12 +39,15 @@ def report(results: Results, settings: Settings) -> None:
             else:
                 print(printable(f"{shown(outcome.path)}:{outcome.line}: {message}"), file=out)
     out.flush()
+    print_failures(results.warnings, is_github, out, "warning")
     print_failures(results.failures, is_github, out)
     _summarize(results, settings, out)
 
 
 def _describe(outcome: Outcome, explains: bool) -> str:
     what = f" -> {outcome.annotation}" if outcome.annotation else " skipped"
+    if outcome.variable and outcome.annotation:
+        what = f": {outcome.annotation}"
     if outcome.parameter:
         typed = f"({outcome.parameter}: {outcome.annotation})"
         what = typed if outcome.annotation else f"({outcome.parameter}) skipped"
@@ -62,21 +65,25 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
             "No Python files found. Check the paths, .gitignore and the exclude patterns.", file=out
         )
         return
-    added = sum(each.parameter is None for each in results.edits)
+    counts = Counter(each.noun for each in results.edits)
+    added = counts["function"]
     verb = "Would add" if settings.check or settings.diff else "Added"
     files = f"{results.changed_files:,} of {count(results.files, 'file')}"
     what = count(added, "return annotation")
     if settings.params or settings.from_stubs:
-        what += f" and {count(len(results.edits) - added, 'parameter annotation')}"
+        joint = "," if settings.all else " and"
+        what += f"{joint} {count(counts['parameter'], 'parameter annotation')}"
+    if settings.all:
+        what += f" and {count(counts['variable'], 'variable annotation')}"
     print(f"{verb} {what} in {files}.", file=out)
     if results.verified_by:
         print(f"No new error from {' or '.join(results.verified_by)}.", file=out)
     if total := results.functions:
         before, after = results.annotated_before, results.annotated_before + added
-        counts = f"{before:,} -> {after:,} of {count(total, 'function')}"
-        print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({counts}).", file=out)
-    for noun in ("function", "parameter"):
-        skips = [each for each in results.skips if bool(each.parameter) == (noun == "parameter")]
+        change = f"{before:,} -> {after:,} of {count(total, 'function')}"
+        print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({change}).", file=out)
+    for noun in ("function", "parameter", "variable"):
+        skips = [each for each in results.skips if each.noun == noun]
         if not skips:
             continue
         hint = "" if settings.explain else " (--explain lists them)"
@@ -92,21 +99,29 @@ def _as_json(results: Results, settings: Settings) -> dict[str, object]:
         return {"path": shown(path), "line": line, "code": code, "message": message}
 
     def entry(each: Outcome) -> dict[str, object]:
-        named = {"symbol": each.symbol} | ({"parameter": each.parameter} if each.parameter else {})
+        named = {"symbol": each.symbol} | (
+            {each.noun: name} if (name := each.parameter or each.variable) else {}
+        )
         return {**named, **place(each.path, each.line, each.code, each.message)}
 
     edits = results.edits
-    added = sum(each.parameter is None for each in edits)
+    counts = Counter(each.noun for each in edits)
+    added = counts["function"]
     document: dict[str, object] = {
-        "edits": [{**entry(each), "annotation": each.annotation} for each in edits],
+        "edits": [
+            {**entry(each), "annotation": each.annotation, "confidence": each.confidence}
+            for each in edits
+        ],
         "skips": [entry(each) for each in results.skips],
         "errors": [place(e.path, e.line, e.code, e.message) for e in results.failures],
+        "warnings": [place(e.path, e.line, e.code, e.message) for e in results.warnings],
         "summary": {
             "files": results.files,
             "files_changed": results.changed_files,
             "functions": results.functions,
             "added": added,
-            "parameters_added": len(edits) - added,
+            "parameters_added": counts["parameter"],
+            "variables_added": counts["variable"],
             "annotated_before": results.annotated_before,
             "annotated_after": results.annotated_before + added,
             "skipped": dict(Counter(each.code for each in results.skips).most_common()),

@@ -14,6 +14,8 @@ def joined(
     """The splices for both. Guarded declarations share a block with guarded imports."""
     source, newline = module.source, module.source.newline(1)
     head, _, body = new.text.rstrip().partition(newline)
+    if head.startswith("class "):
+        return [*imports, new]
     is_guarded = head == f"if {guard}:"
 
     def is_directly_above(end: int) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from truestub.emit.assignments import Assignment
 from truestub.emit.declarations import joined
 from truestub.emit.imports import ImportWriter, Need
 from truestub.emit.layout import Layout, margin_of
@@ -111,12 +112,19 @@ class FileEdits:
         for is_last in (False, True):
             if not (group := [each for each in self._declarations if each.is_last == is_last]):
                 continue
-            text = "\n".join(each.text for each in group if not each.is_guarded)
+            plain = [each.text for each in group if not each.is_guarded]
+            text = "\n".join(each for each in plain if not each.startswith("class "))
             if guarded := "\n".join(each.text for each in group if each.is_guarded):
                 block = "\n".join(
                     _nested(each, self._layout.indent) for each in guarded.split("\n")
                 )
                 text = f"{text}\nif {self._guard}:\n{block}".lstrip("\n")
+            classes = (
+                e.replace("\n    ", f"\n{self._layout.indent}")
+                for e in plain
+                if e.startswith("class ")
+            )
+            text = "\n\n\n".join(filter(None, (text, *classes)))
             if is_last:
                 end = len(source.data.rstrip())
                 yield Splice(end, end, f"\n\n\n{text}".replace("\n", newline))
@@ -136,7 +144,10 @@ class FileEdits:
     def _signatures(self, wraps: bool) -> Iterator[Splice]:
         by_function = defaultdict(list)
         for edit in self.edits:
-            by_function[edit.function].append(edit)
+            if isinstance(edit.function, Assignment):
+                yield edit.function.splice(edit.spelling.text)
+            else:
+                by_function[edit.function].append(edit)
         unformatted = unformatted_lines(self.module.source) if wraps else ()
         for function, edits in by_function.items():
             annotations = {each.parameter: each.spelling.text for each in edits}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from truestub.emit.assignments import StandIn
 from truestub.emit.clashes import Clashes
 from truestub.emit.forms import SINCE
 from truestub.emit.imports import Need
@@ -141,7 +142,8 @@ class Names(Namespace):
         if find_guard(module):
             return None
         # The block follows the file's first imports, so only those can be relied on.
-        anchor = Function(module.functions[0].node, module)
+        first = module.functions[0].node if module.functions else module.node.body[-1]
+        anchor = StandIn("_", first.lineno, module)
         reference = self.typing("TYPE_CHECKING", anchor)
         bindings = module.names.bindings.get(reference.text.partition(".")[0], ())
         leading = set(leading_imports(module))

@@ -38,7 +38,9 @@ def prove(
 def _remove(body: list[ast.stmt], wanted: ast.stmt) -> None:
     """Take out one declaration. A guarded one may also end a block with the same test."""
     for node in body:
-        if isinstance(node, ast.Assign | ast.If) and ast.dump(node) == ast.dump(wanted):
+        if isinstance(node, ast.Assign | ast.If | ast.ClassDef) and ast.dump(node) == ast.dump(
+            wanted
+        ):
             body.remove(node)
             return
     for node in body:
@@ -92,6 +94,9 @@ class _Comparison:
         )
 
     def _same(self, old: object, new: object) -> bool:
+        if isinstance(old, ast.Assign) and isinstance(new, ast.AnnAssign):
+            self._added += 1
+            return self._same([*old.targets, old.value], [new.target, new.value])
         if _kind(old) is not _kind(new):
             return False
         if isinstance(old, list) and isinstance(new, list):

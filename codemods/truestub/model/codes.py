@@ -20,6 +20,8 @@ EDIT_CODES = {
     "documented": "the type that its docstring gives",
     "traced": "the types that were seen while it ran",
     "callback": "what the API that it is handed to passes",
+    "typed-dict": "a dict, or `**kwargs`, with known keys",
+    "assigned-values": "every value of the variable has a known type",
     "known-callers": "the types that the calls in sight pass",
     "named-after": "the class that it is named after and used as",
     "namesakes": "the type of other parameters of that name",
@@ -42,10 +44,13 @@ SKIP_CODES = {
     "opted-out": "a comment opts out",
     "no-evidence": "nothing says what the parameter is",
     "conflicting-evidence": "its uses or callers allow more",
+    "class-field": "an annotation may make it a field",
     "stub-conflict": "the stub and the source disagree",
     "checker-error": "withdrawn: it brings a new error",
     "needs-variable": "withdrawn: a variable needs an annotation",
 }
+GUESSES = ("known-callers", "named-after", "namesakes")
+NEEDS_NONE = "inferred"  # A variable that a checker gets right. It is never reported.
 ALWAYS_LISTED = ("stub-conflict", "checker-error", "needs-variable")
 FINDING_CODES = (
     *("wrong-base", "missing-base", "invented-base", "false-enum", "inherited-class"),

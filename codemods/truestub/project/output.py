@@ -77,12 +77,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def print_failures(failures: Iterable[Failure], is_github: bool, out: TextIO) -> None:
+def print_failures(
+    failures: Iterable[Failure], is_github: bool, out: TextIO, level: str = "error"
+) -> None:
     for each in failures:
         if is_github:
-            print(github_command("error", each.path, each.line, each.code, each.message), file=out)
+            print(github_command(level, each.path, each.line, each.code, each.message), file=out)
         else:
             place = f"{shown(each.path)}:{each.line}" if each.line else "truestub"
             print(
-                inert(f"{printable(place)}: error: {each.message} [{each.code}]"), file=sys.stderr
+                inert(f"{printable(place)}: {level}: {each.message} [{each.code}]"), file=sys.stderr
             )

@@ -85,7 +85,7 @@ def records(path: Path, *kinds: str) -> Iterator[Any]:
     """Those of these kinds, or with none given of all. A damaged line gives None."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as stream:
-            header = _decoded(next(stream, ""))
+            header = _decoded(next(filter(str.strip, stream), ""))
             if not isinstance(header, dict) or header.get("format") != FORMAT:
                 yield None
                 return
@@ -152,7 +152,7 @@ class _Reader:
                 self.traces.classes.setdefault(name, TracedClass(tuple(map(str, bases)), file))
             case {"source": str(path), "digest": str(version)}:
                 sources[path] = self._outline(path, version)
-            case {"outline": str()}:
+            case {"outline": str()} | {"format": str()}:
                 pass
             case _:
                 raise ValueError(record)

@@ -63,6 +63,8 @@ def _parsed(text: str) -> list[Docstring]:
     parts = [(text, style) for style, mark in styles if mark.search(text)][:1]
     for title, body in () if parts else _GOOGLE.findall(text):
         usual = "Returns" if title.startswith("R") else "Yields" if title == "Yields" else "Args"
+        # The library would end the entry's name at a colon inside its type.
+        body = re.sub(r"(?<=\{)([\w.]+): (?=[^{}\n]*\}[^\n]*\):)", r"\1 to ", body)
         parts.append((f"Summary.\n\n{usual}:\n{body}", "GOOGLE"))
     found = []
     for part, style in parts:

@@ -71,7 +71,9 @@ class Phrases:
         if found := re.fullmatch(r"([\w.]+) ?[\[(](.*)[\])]", text):
             return self._applied(found[1], _split(found[2], re.compile(","), keeps_empty=True))
         if found := re.fullmatch(r"(?:an? )?([\w.]+) of (.*)", text):
-            pair = re.fullmatch(r"\{(.*?): (.*)\}|(.*?) (?:to|->) (.*)|(.*?): (.*)", found[2])
+            pair = re.fullmatch(
+                r"\{(.*?)(?::| to) (.*)\}|(.*?) (?:to|->) (.*)|(.*?): (.*)", found[2]
+            )
             return self._applied(found[1], [*filter(None, pair.groups())] if pair else [found[2]])
         return self._named(text) if re.fullmatch(r"[\w.]+", text) else None
 

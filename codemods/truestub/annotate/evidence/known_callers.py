@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from truestub.annotate.general.merging import blanked
-from truestub.annotate.general.words import is_exactly
+from truestub.annotate.general.words import ANY_VALUE, is_exactly
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.model.evidence import Evidence
@@ -45,6 +45,16 @@ def _are_convincing(subject: Parameter, samples: Sequence[Type], evaluator: Eval
     ):
         return False
     if function.name.endswith("__") and function.name != "__init__":
+        return False
+    relatives, is_scalar = evaluator.relatives, is_instance_of(first, *SCALARS)
+    if relatives.overridden(function) or relatives.overriders(function).members:
+        return False
+    is_used = bool(subject.uses.members or subject.uses.is_index)
+    if is_scalar and not is_used and subject.name in ANY_VALUE:
+        return False
+    if is_scalar and not is_used and subject.arrivals.has_unknown(function, subject.name):
+        return False
+    if not is_scalar and first.cls.module in ("builtins", "types"):
         return False
     cls = evaluator.index.cls(first.cls)
     bases = [each for each in evaluator.hierarchy.mro(cls)[1:] if each.module.name not in _ROOTS]

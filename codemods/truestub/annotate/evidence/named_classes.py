@@ -22,7 +22,10 @@ def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
         for e in context.namesakes.classes(function.module.package)
         if is_named_after(subject.name, e.name)
     ]
-    used = subject.needs(evaluator).members if named and not subject.is_variadic else set()
+    if not named or subject.is_variadic:
+        return
+    needs = subject.needs(evaluator)
+    used = needs.members
     if not any(each[:2] != "__" for each in used):
         return
     fitting = [
@@ -36,6 +39,7 @@ def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     ]
     for cls in tops if len(tops) == 1 else ():
         blank = Instance(cls.ref, (ANY,) * len(hierarchy.header(cls).params))
-        is_convincing = is_exactly(subject.name, cls.name) and not subject.uses.is_type_tested
+        is_convincing = is_exactly(subject.name, cls.name) and not needs.is_type_tested
+        is_convincing &= function.text.count(f"{function.name}(".encode()) == 1  # Or it descends.
         if is_convincing or context.observed:
             yield subject.exactly(blank, f"it is named after `{cls.name}`, and used like one")

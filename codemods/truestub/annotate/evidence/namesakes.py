@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from truestub.annotate.general.words import ANY_VALUE
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.model.evidence import Evidence
 from truestub.model.types import NONE, Instance, Type, without
 
 _ENOUGH, _MOST = 3, 0.6
-_SAY_NOTHING = {"value", "val", "obj", "item", "data", "other", "default", "arg", "x", "f"}
 
 
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     module = subject.function.module
-    is_nameless = subject.is_variadic or subject.name in _SAY_NOTHING
+    is_nameless = subject.is_variadic or subject.name in ANY_VALUE
     for home in () if is_nameless else (module, module.package):
         counts = subject.context.namesakes.types(subject.name, home)
         if subject.context.observed:
@@ -37,7 +37,7 @@ def _agreed(counts: Counter[Type], subject: Parameter, evaluator: Evaluator) -> 
     if len(counts) != 1 or counts.total() < _ENOUGH or subject.uses.is_type_tested:
         return None
     [type_] = counts
-    if not isinstance(type_, Instance) or type_.args:
+    if not isinstance(type_, Instance) or type_.args or type_.cls.module == "typing":
         return None
     is_base = bool(evaluator.index.survey.descendants(type_.cls.name))
     if is_base and type_.cls.module != "builtins":

@@ -36,13 +36,13 @@ _PLAIN_VARIABLE = re.compile(r"_?[TV]")
 class Aliases:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self._hierarchy, self._index = hierarchy, hierarchy.index
-        self._offered = cache(lambda module: list(dict.fromkeys(self._find(module))))
+        self.offered = cache(lambda module: list(dict.fromkeys(self._find(module))))
 
     def for_samples(self, name: str, samples: Sequence[Type], module: Module) -> list[Type]:
         """With an alias for those that it covers, if it has this name or covers several kinds."""
         own = set(words(name))
         best: tuple[tuple[bool, int], Type, list[Type]] | None = None
-        for alias in self._offered(module):
+        for alias in self.offered(module):
             covered: list[Type] = [
                 e for e in samples if e is not NONE and admits(self._hierarchy, alias, e)
             ]
@@ -73,7 +73,7 @@ class Aliases:
             for each in self._hierarchy.header(scope).params
         }
         bounded, plain = [], []
-        for each in self._offered(function.module):
+        for each in self.offered(function.module):
             if isinstance(each, TypeVariable) and each not in taken:
                 bound = self.bound(each)
                 if bound is ANY and _PLAIN_VARIABLE.fullmatch(each.symbol.name):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from truestub.emit.speller import is_too_big
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.scopes import Class
@@ -20,6 +21,7 @@ from truestub.model.types import (
     Recursive,
     Signature,
     Type,
+    Union,
     Unknown,
     is_instance_of,
     map_parts,
@@ -45,6 +47,21 @@ def blanked(type_: Type) -> Type:
 
 def filled(type_: Type) -> Type:
     return ANY if type_ is NEVER else map_parts(type_, filled)
+
+
+def shortened(type_: Type) -> Type:
+    """With `Any` for the innermost parts of one that is too big to read."""
+    for depth in (3, 2, 1):
+        type_ = _cut(type_, depth) if is_too_big(type_) else type_
+    return type_
+
+
+def _cut(type_: Type, depth: int) -> Type:
+    if isinstance(type_, Union):
+        return union(_cut(each, depth) for each in type_.members) if depth else ANY
+    if isinstance(type_, Signature) and depth == 1:
+        return Signature(None, ANY)
+    return map_parts(type_, lambda part: _cut(part, depth - 1)) if depth else ANY
 
 
 class Merger:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+# Names that say nothing of a type.
+ANY_VALUE = {"value", "val", "obj", "item", "data", "other", "default", "arg", "key", *"abfknuvxy"}
 _NO_MEANING = {"base", "abstract"}
 
 

@@ -14,6 +14,8 @@ from truestub.annotate.guards.torchscript import Reached, is_compiled
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
+from truestub.model.sites import Site
+from truestub.model.types import Type
 from truestub.project.settings import Settings
 
 _READ, _UNKNOWN = "runtime-annotations", "unknown-decorator"
@@ -37,9 +39,13 @@ class Guards:
         self, hierarchy: Hierarchy, styles: Mapping[Path, Settings], reached: Callable[[], Reached]
     ) -> None:
         self._index, self._styles, self.reached = hierarchy.index, styles, cache(reached)
-        self.readers = Readers(hierarchy)
+        self._hierarchy, self.readers = hierarchy, Readers(hierarchy, {})
         self._future = FutureImport(self._index.survey, self._is_read)
         self.converted: set[Function] = set()  # Their type comments are to become annotations.
+
+    def learn(self, decided: Mapping[Site, Type]) -> None:
+        """New annotations may show what code that could not be found is, as a second run would."""
+        self.readers = Readers(self._hierarchy, dict(decided))
 
     def by_comment(self, function: Function, of_parameters: bool = False) -> Reason | None:
         reason = opts_out(function, of_parameters)
@@ -72,6 +78,14 @@ class Guards:
     def against_signature(self, function: Function) -> Reason | None:
         """Against annotations that are copied as they are written."""
         return self.against_parameters(function) or self._first(function, ~Effect(0))
+
+    def against_body(self, function: Function) -> Reason | None:
+        """Against an annotation inside it, which only a compiler reads."""
+        if self.may_be_scripted(function):
+            return Reason("torchscript", "TorchScript may compile it, and acts on its annotations")
+        effects = Effect.VALUES | Effect.BOTH | _ALWAYS
+        by_decorator = self._first(function, effects) if function.node.decorator_list else None
+        return self.by_comment(function) or self._compiled(function) or by_decorator
 
     def allow_future_import(self, module: Module) -> bool:
         return self._future.is_safe(module)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 
 from truestub.annotate.infer.memo import Memo
 from truestub.index.annotations import Annotations
@@ -18,6 +19,7 @@ class Signatures:
         self._decides_parameters = decides_parameters
         self._copied: dict[Site, ast.expr] = {}
         self.decided: dict[Site, Type] = {}
+        self.open_variables: dict[Binding, Site] = {}
 
     def decide(self, site: Site, type_: Type, copied: ast.expr | None = None) -> None:
         self.decided[site] = type_
@@ -38,7 +40,18 @@ class Signatures:
         if write.annotation is None and isinstance(write.node, ast.arg):
             assert isinstance(write.scope, Function)
             return self.parameter(write.scope, write.node) is not None
-        return write.annotation is not None
+        return write.annotation is not None or self.variable(write) is not None
+
+    def variable(self, write: Binding) -> Type | None:
+        """The type that has been decided for an assignment."""
+        if write not in self.open_variables:
+            return None
+        site = self.open_variables[write]
+        self._memo.watch(site, owner=site)
+        return self.decided.get(site)
+
+    def decided_write(self, writes: Iterable[Binding]) -> Binding | None:
+        return next(filter(self.variable, writes), None) if self.open_variables else None
 
     def written(self, function: Function, arg: ast.arg | None = None) -> ast.expr | None:
         """The author's or the copied annotation of a parameter, or with None of the result."""

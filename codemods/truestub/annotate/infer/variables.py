@@ -112,7 +112,9 @@ class Variables:
     def declaration(self, slot: Slot) -> Binding | None:
         """The write that gives it a type, which may be a parameter that has been decided."""
         first = slot.writes[0] if slot.writes else None
-        return first if first and self._signatures.declares(first) else slot.declaration
+        if first and self._signatures.declares(first):
+            return first
+        return slot.declaration or self._signatures.decided_write(slot.writes)
 
     def class_variable(self, variable: Variable) -> Type | None:
         """The type of an attribute that a class body declares or sets."""
@@ -122,7 +124,7 @@ class Variables:
             # The slot also holds the property that this attribute overrides.
             writes = tuple(each for each in slot.writes if each.kind is not Kind.DEFINITION)
             slot = replace(slot, writes=writes)
-        return self._slot_type(slot) if slot else None
+        return self.slot_type(slot) if slot else None
 
     def is_doubtful(self, slot: Slot) -> bool:
         """Whether a type checker, which goes by a variable's first value, may be wrong about it."""
@@ -154,7 +156,7 @@ class Variables:
                 return any(write.scope is not slot.home for write in slot.writes)
             if len(values) == 1 and slot.is_complete and not is_constant(values[0], None):
                 return False
-        type_ = self._expressions.joins.widen(self._slot_type(slot))
+        type_ = self._expressions.joins.widen(self.slot_type(slot))
         if any(isinstance(part, Unknown) or len(alternatives(part)) > 1 for part in walk(type_)):
             return True
         # One type may also be the join of several, as `float` is of `0` and `0.5`.
@@ -172,7 +174,7 @@ class Variables:
             here, assigned, is_local = [], {}, False
 
         def general() -> Type:
-            type_ = self._slot_type(slot)
+            type_ = self.slot_type(slot)
             if isinstance(slot.home, Class):
                 seen = self._calls.seen_from(type_, slot.home, receiver)
                 return seen or self._expressions.unknown(scope, node)
@@ -227,7 +229,7 @@ class Variables:
         found: dict[Type, set[Scope]] = {}
         for write in filter(_can_run_again, slot.writes):
             is_augmented = write.kind is Kind.AUGMENTED
-            type_ = self._slot_type(slot) if is_augmented else self._written(slot, write)
+            type_ = self.slot_type(slot) if is_augmented else self._written(slot, write)
             type_ = type_ if slot.is_set_by_holder else self._seen_by_others(slot, type_)
             found.setdefault(type_, set()).add(write.scope)
         return found
@@ -235,7 +237,7 @@ class Variables:
     def _assigned(self, slot: Slot, write: Binding, declared: Type | None) -> Type:
         """A variable's type right after a write. It narrows a union, as in a type checker."""
         if write.kind is Kind.AUGMENTED:
-            return self._slot_type(slot)
+            return self.slot_type(slot)
         is_parameter = slot.writes[0].kind is Kind.PARAMETER
         if declared is None:
             return self._written(slot, write)
@@ -268,7 +270,7 @@ class Variables:
             return Unknown("a test narrows the value")
         return type_
 
-    def _slot_type(self, slot: Slot) -> Type:
+    def slot_type(self, slot: Slot) -> Type:
         """The type that a variable can have anywhere."""
         return self._types.get(slot, slot.owner, _circular(slot), self._join_writes, slot)
 
@@ -321,6 +323,8 @@ class Variables:
     def _written(self, slot: Slot, write: Binding) -> Type:
         if write.kind is Kind.PARAMETER and isinstance(write.scope, Function):
             return self._parameter(slot.name, write, write.scope)
+        if decided := self._signatures.variable(write):
+            return decided
         if write.annotation is not None:
             declared = self._annotations.read(write.scope, write.annotation)
             bare = full_name(self._expressions.index.resolve(write.scope, write.annotation))

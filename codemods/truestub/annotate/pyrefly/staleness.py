@@ -13,7 +13,7 @@ from truestub.annotate.pyrefly.doubts import sources
 from truestub.index.resolve import Index
 from truestub.index.scopes import Function, enclosing
 from truestub.index.survey import words
-from truestub.model.sites import Site
+from truestub.model.sites import Site, SiteKind
 from truestub.model.types import NEVER, Type
 
 # An attribute or a global that is set: the targets, and the value with any indented continuation.
@@ -30,7 +30,10 @@ class Staleness:
         self._class_words = cache(self._class_words_in)
 
     def affected(self, questions: Collection[Question], news: Mapping[Site, Type]) -> set[Question]:
-        typed = {self._index.function(site.owner) for site in news if site.name}
+        parameters = (site for site in news if site.kind is SiteKind.PARAMETER)
+        typed = {self._index.function(site.owner) for site in parameters}
+        kinds = (SiteKind.VARIABLE, SiteKind.ATTRIBUTE)
+        variables = {site.name.encode() for site in news if site.kind in kinds}
         results = [
             site.owner
             for site in news
@@ -38,9 +41,9 @@ class Staleness:
             and site.owner.name not in ENFORCED
             and site.owner.name not in PROCEDURES
         ]
-        if not questions or not (typed or results):
+        if not questions or not (typed or results or variables):
             return set()
-        own = {each.name.encode() for each in results}
+        own = {each.name.encode() for each in results} | variables
         own |= {target.attr.encode() for each in typed for target, _ in each.names.attributes}
         names = own | self._set_from(own, {Path(each.file) for each in results})
         # A call that never returns narrows what follows it.

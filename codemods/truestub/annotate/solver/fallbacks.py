@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from truestub.annotate.documented.entries import entry
 from truestub.annotate.general.fitting import admits, has_member
-from truestub.annotate.general.merging import blanked, filled
+from truestub.annotate.general.merging import blanked, filled, shortened
 from truestub.annotate.general.widening import Widener
 from truestub.annotate.general.words import words
 from truestub.annotate.infer.evaluator import Evaluator
+from truestub.annotate.solver.objections import objections
 from truestub.annotate.solver.ranking import Role, fallbacks, gathered
 from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Parameter, Result
@@ -19,6 +21,7 @@ from truestub.annotate.usage.uses import uses_in
 from truestub.emit.speller import is_too_big
 from truestub.index.layout import Origin
 from truestub.index.syntax import default_of, dotted, is_constant
+from truestub.model.codes import GUESSES
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.types import (
     ANY,
@@ -26,13 +29,10 @@ from truestub.model.types import (
     NONE,
     ClassOf,
     Literal,
-    Signature,
     Type,
     TypeVariable,
-    Union,
     alternatives,
     first_unknown,
-    map_parts,
     members,
     union,
     walk,
@@ -42,7 +42,7 @@ from truestub.model.types import (
 
 def held_to_traces(subject: Parameter | Result, found: Evidence, evaluator: Evaluator) -> Evidence:
     """A type that the code gives must admit the values that were seen."""
-    if not subject.context.observed or found.code in ("convention", "inherited"):
+    if not subject.context.observed or found.code in ("convention", "inherited", "typed-dict"):
         return found
     samples = [each.type for each in gathered(subject, evaluator, "traces")]
     missed = {each for each in samples if not admits(evaluator.hierarchy, found.type, each)}
@@ -79,6 +79,10 @@ def parameter_fallback(subject: Parameter, evaluator: Evaluator) -> Evidence | N
         return None
     for role, found in fallbacks(subject, evaluator):
         required = list(_required(subject, evaluator))
+        if found[0].code in GUESSES and _is_beyond_guessing(subject, evaluator):
+            return None
+        if found[0].code in GUESSES and role is Role.SAMPLES and not subject.context.observed:
+            role, found = Role.SUGGESTS, [next(e for e in found if e.type not in (NONE, NEVER))]
         if role is Role.SAMPLES:
             samples = [each.type for each in found if each.type is not ANY]
             if not set(samples) - {NONE, _sentinel(subject, found, evaluator)}:
@@ -87,7 +91,7 @@ def parameter_fallback(subject: Parameter, evaluator: Evaluator) -> Evidence | N
             if not isinstance(
                 type_.instance if isinstance(type_, ClassOf) else type_, TypeVariable
             ):
-                type_ = _shortened(evaluator.finisher.loosely(subject.function, filled(type_)))
+                type_ = shortened(evaluator.finisher.loosely(subject.function, filled(type_)))
             if ANY not in alternatives(type_) and not first_unknown(type_):
                 return found[0]._replace(type=type_)
             return None
@@ -97,6 +101,14 @@ def parameter_fallback(subject: Parameter, evaluator: Evaluator) -> Evidence | N
     return None
 
 
+def _is_beyond_guessing(subject: Parameter, evaluator: Evaluator) -> bool:
+    """Whether its default, or its docstring, speaks of values that we cannot name."""
+    if subject.default and first_unknown(subject.default):
+        return True
+    documented = entry(subject.function, subject.name)
+    return bool(documented and documented.type) and not subject.context.observed
+
+
 def _sentinel(subject: Parameter, found: Sequence[Evidence], evaluator: Evaluator) -> Type | None:
     """The class of a default that only marks an argument as left out."""
     node = default_of(subject.function.node, subject.arg)
@@ -104,21 +116,6 @@ def _sentinel(subject: Parameter, found: Sequence[Evidence], evaluator: Evaluato
     if not re.search("(?i)missing|unset|sentinel|empty|undefined|not_?(set|given)|no_?value", name):
         return None
     return found[0].type if len(found) == 1 else None
-
-
-def _shortened(type_: Type) -> Type:
-    """With `Any` for the innermost parts of one that is too big to read."""
-    for depth in (3, 2, 1):
-        type_ = _cut(type_, depth) if is_too_big(type_) else type_
-    return type_
-
-
-def _cut(type_: Type, depth: int) -> Type:
-    if isinstance(type_, Union):
-        return union(_cut(each, depth) for each in type_.members) if depth else ANY
-    if isinstance(type_, Signature) and depth == 1:
-        return Signature(None, ANY)
-    return map_parts(type_, lambda part: _cut(part, depth - 1)) if depth else ANY
 
 
 def _waits(subject: Parameter, evaluator: Evaluator) -> bool:
@@ -154,7 +151,8 @@ def _accepted(
     subject: Parameter, type_: Type, required: Sequence[Type], evaluator: Evaluator
 ) -> Type | None:
     hierarchy = evaluator.hierarchy
-    seen = [each.type for each in gathered(subject, evaluator, "arguments", "traces")]
+    others = ("arguments", "parametrized", "possible_arguments", "traces")
+    seen = [each.type for each in gathered(subject, evaluator, *others)]
     samples = [blanked(evaluator.joins.detached(each)) for each in (*required, *seen)]
     missed = {each for each in samples if not admits(hierarchy, type_, each)}
     if missed - {NONE, ANY} or not _has_default(subject, type_, evaluator):
@@ -163,7 +161,17 @@ def _accepted(
     for member in subject.uses.members if all(classes) else ():
         if not any(cls and has_member(evaluator, cls, member) for cls in classes):
             return None
-    return union((type_, NONE)) if NONE in missed else type_
+    type_ = union((type_, NONE)) if NONE in missed else type_
+    if subject.context.observed:
+        return type_
+    is_narrow = len(alternatives(without(type_, NONE))) == 1
+    if is_narrow and subject.needs(evaluator).is_type_tested and not subject.uses.tested_classes:
+        return None
+    return (
+        None
+        if not subject.uses.tested_classes and any(objections(subject, type_, evaluator))
+        else type_
+    )
 
 
 def _has_default(subject: Parameter, type_: Type, evaluator: Evaluator) -> bool:
@@ -186,7 +194,7 @@ def result_fallback(subject: Result, evaluator: Evaluator) -> Evidence | None:
             if not any(each.type not in (ANY, NONE) for each in found):
                 continue
             type_ = subject.context.merger.merge((*known, *samples))
-            type_ = _shortened(evaluator.finisher.sampled_result(function, filled(type_)))
+            type_ = shortened(evaluator.finisher.sampled_result(function, filled(type_)))
             if ANY not in alternatives(type_) and not first_unknown(type_):
                 return found[0]._replace(type=type_)
             return None

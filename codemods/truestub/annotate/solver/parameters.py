@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.solver.fallbacks import held_to_traces, parameter_fallback
+from truestub.annotate.solver.objections import is_scalar, objections
 from truestub.annotate.solver.ranking import proposals
 from truestub.annotate.subjects import Context, Parameter
 from truestub.annotate.usage.arrivals import Arrivals
 from truestub.annotate.usage.uses import uses_in
-from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Function
-from truestub.index.syntax import default_of, dotted
+from truestub.index.syntax import default_of
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.sites import Site
 from truestub.model.types import (
     NONE,
-    SCALARS,
     Type,
     Unknown,
-    alternatives,
     first_unknown,
     is_definite,
     is_instance_of,
@@ -54,14 +51,14 @@ def _certain(subject: Parameter, evaluator: Evaluator) -> Evidence:
         is_exact = proposal.bound is Bound.EXACTLY
         if (has_variants or subject.is_variadic) and not is_exact:
             break
-        if first_unknown(proposal.type):
+        if first_unknown(proposal.type) or proposal.source == "records":
             return proposal
         is_display = isinstance(node, ast.Tuple | ast.List | ast.Dict)
         if not is_exact and default and not is_definite(default) and not is_display:
             return subject.against("the type of its default value is unknown")
         type_ = _widened(proposal.type, limits, evaluator)
         if not is_exact and not first_unknown(type_):
-            if problem := next(_objections(subject, type_, evaluator), None):
+            if problem := next(objections(subject, type_, evaluator), None):
                 return subject.against(problem)
         return proposal._replace(type=type_)
     return subject.against("no default, caller, override or use gives its type", "no-evidence")
@@ -79,7 +76,7 @@ def _widened(type_: Type, limits: Iterable[Evidence], evaluator: Evaluator) -> T
             continue
         value = evaluator.joins.detached(value)
         # Half a type is enough only to tell it from a number or a string.
-        is_telling = is_definite(value) or (_is_scalar(type_) and not isinstance(value, Unknown))
+        is_telling = is_definite(value) or (is_scalar(type_) and not isinstance(value, Unknown))
         if not is_telling or evaluator.hierarchy.fits(value, type_):
             continue
         is_wider = is_instance_of(value, "float") and is_instance_of(without(type_, NONE), "int")
@@ -89,46 +86,3 @@ def _widened(type_: Type, limits: Iterable[Evidence], evaluator: Evaluator) -> T
             detail = "a caller or its default gives it a value of another type"
             return Unknown(detail, "conflicting-evidence")
     return type_
-
-
-def _objections(subject: Parameter, type_: Type, evaluator: Evaluator) -> Iterator[str]:
-    function, uses, options = subject.function, subject.uses, alternatives(without(type_, NONE))
-    if uses.is_type_tested and len(options) == 1:
-        yield "the body tests its type, so it may be something else too"
-    for option, member in ((o, m) for o in options for m in sorted(uses.members)):
-        if not uses.is_type_tested and not _may_have(evaluator.hierarchy, option, member):
-            yield f"the body uses `{member}`, which that type lacks"
-    for node in filter(None, (*uses.assigned, *(uses.compared if _is_scalar(type_) else ()))):
-        value = evaluator.own(function, node)
-        if not is_definite(value) and node in uses.assigned and _converts(node, subject.name):
-            yield "the body converts it to a value of unknown type"
-        if not is_definite(value) and _is_scalar(type_):
-            value = union(subject.arrivals.sources(function, node, reach=0))
-        elif not is_definite(value):
-            continue
-        if not evaluator.hierarchy.fits(value, type_):
-            yield "the body gives it, or compares it with, a value of another type"
-
-
-def _may_have(hierarchy: Hierarchy, type_: Type, member: str) -> bool:
-    cls = hierarchy.class_of(type_)
-    names = (member, "__getattr__", *(["__iter__"] if member == "__contains__" else ()))
-    if cls is None or any(hierarchy.member(cls, each) for each in names):
-        return True
-    assigned = re.compile(rb"\.%s\s*[:=]" % re.escape(member).encode())
-    return any(
-        hierarchy.header(each).has_unknown_base or assigned.search(each.module.source.data)
-        for each in hierarchy.mro(cls)
-        if not each.module.is_stub
-    )
-
-
-def _converts(node: ast.expr, name: str) -> bool:
-    """A checker would take the result for the declared type, and so would our own inference."""
-    if not isinstance(node, ast.Call) or dotted(node.func) in ("min", "max", "abs"):
-        return False
-    return any(getattr(part, "id", None) == name for each in node.args for part in ast.walk(each))
-
-
-def _is_scalar(type_: Type) -> bool:
-    return all(is_instance_of(each, *SCALARS) for each in alternatives(without(type_, NONE)))

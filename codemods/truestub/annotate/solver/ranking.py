@@ -45,6 +45,7 @@ RANKING = (
     Source("base_parameters", Role.PROPOSES, "inherited"),
     Source("conventions", Role.PROPOSES, "convention"),
     Source("base_results", Role.PROPOSES, "inherited"),
+    Source("records", Role.PROPOSES, "typed-dict"),
     Source("overrides", Role.LIMITS, "overrides"),
     Source("bodies", Role.PROPOSES, "returned-values"),
     Source("placeholders", Role.PROPOSES, "inherited"),

@@ -3,33 +3,75 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
+from truestub.annotate.general.records import Records
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import is_scriptable
 from truestub.annotate.plans import FilePlan
+from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit
+from truestub.emit.records import unpacked, with_record
 from truestub.emit.speller import Speller, Spelling
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
 from truestub.model.evidence import Evidence
-from truestub.model.types import NONE, first_unknown
+from truestub.model.names import Name
+from truestub.model.sites import SiteKind
+from truestub.model.types import NONE, Instance, first_unknown, symbols_in
 
 
 def record(
-    plans: Mapping[Module, FilePlan], guards: Guards, function: Function, evidence: Evidence
+    plans: Mapping[Module, FilePlan],
+    guards: Guards,
+    records: Records,
+    function: Function,
+    evidence: Evidence,
 ) -> bool:
     """Add an edit to its file's plan, or else the reason for a skip. True for an edit."""
-    plan, parameter = plans[function.module], evidence.site.name or None
+    plan, site = plans[function.module], evidence.site
+    parameter = site.name if site.kind is SiteKind.PARAMETER else None
     if unknown := first_unknown(evidence.type):
         plan.skip(function, Reason(unknown.code, unknown.detail), parameter)
         return False
-    spelling = _spell(plan.speller, guards, function, evidence)
+    if isinstance(function, Assignment):
+        spelling = _spell_variable(plan.speller, guards, function, evidence)
+    else:
+        spelling = _spell(plan.speller, guards, function, evidence)
+    new = [each for each in symbols_in(evidence.type) if each in records.new]
+    for ref in new:
+        if isinstance(spelling, Spelling):
+            spelling = _declaring(plan, records, spelling, ref)
     if isinstance(spelling, Reason):
         plan.skip(function, spelling, parameter)
         return False
+    records.written.update(new)
     plan.add(Edit(function, spelling, parameter), evidence)
     return True
+
+
+def _declaring(
+    plan: FilePlan, records: Records, spelling: Spelling, ref: Name
+) -> Spelling | Reason:
+    if ref.file == plan.module.ref.file:
+        return with_record(plan.speller, spelling, plan.module, ref.name, *records.new[ref])
+    return (
+        spelling
+        if ref in records.written
+        else Reason("unnameable", f"`{ref.name}` is not declared")
+    )
+
+
+def _spell_variable(
+    speller: Speller, guards: Guards, place: Assignment, evidence: Evidence
+) -> Spelling | Reason:
+    if isinstance(scope := place.parent, Function) and (objection := guards.against_body(scope)):
+        return objection
+    spelling = speller.spell(evidence.type, place, True)
+    if isinstance(spelling, Spelling) and isinstance(scope, Function) and spelling.text[0] in "'\"":
+        return replace(spelling, text=spelling.text[1:-1])  # Python never evaluates it there.
+    return spelling
 
 
 def _spell(
@@ -39,6 +81,11 @@ def _spell(
         return objection
     if evidence.type is not NONE and (objection := guards.against_value(function)):
         return objection
+    if evidence.source == "records":
+        if guards.may_be_scripted(function) or guards.reads(function):
+            return Reason("runtime-annotations", "its annotations may be read at run time")
+        if evidence.site.name and isinstance(evidence.type, Instance):
+            return unpacked(speller, evidence.type.cls.name, function)
     spell = partial(speller.spell, evidence.type, function, evidence.code != "inherited")
     try:
         spelling, by_reader = spell(), guards.against_strings(function)

@@ -4,7 +4,7 @@ Sites are weighed in waves, and a wave's decisions take effect together, so the 
 not matter. A decision is final. Dearer kinds of work wait until the cheaper ones have run dry:
 
 1. a wave of parameters,
-2. a wave of results,
+2. a wave of results, or else one of variables,
 3. a round of questions to pyrefly,
 4. a fresh look at the values that depend on each other, as a second run would take,
 5. the next stage, at which weaker evidence is heard.
@@ -25,8 +25,11 @@ from truestub.annotate.infer.memo import Table
 from truestub.annotate.pyrefly.oracle import PyreflyOracle
 from truestub.annotate.solver import parameters
 from truestub.annotate.solver.results import Results
+from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Context
 from truestub.annotate.usage.arrivals import Arrivals
+from truestub.annotate.variables import weighing
+from truestub.annotate.variables.candidates import Candidate
 from truestub.index.scopes import Function
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.names import Name
@@ -66,9 +69,12 @@ class Worklist:
         self._arguments = Table[OpenParameter, Evidence](facts.memo, decides_sites=True)
         self._results: dict[Function, int] = {}  # The open ones, each with its place in the order.
         self._parameters: dict[OpenParameter, int] = {}
+        self._assignments = Table[Candidate, Evidence](facts.memo, decides_sites=True)
+        self._variables: dict[Candidate, int] = {}
         self._given: deque[Decision] = deque()
         self._kept: dict[Name, Function] = {}
         self._has_learnt = False
+        self._later_steps = itertools.count(len(Stage))
         self.decisions: list[Decision] = []
 
     @cached_property
@@ -83,6 +89,7 @@ class Worklist:
         arguments: Sequence[OpenParameter] = (),
         kept: Iterable[Function] = (),
         given: Iterable[Decision] = (),
+        variables: Sequence[Candidate] = (),
     ) -> None:
         """`given` are an earlier run's decisions, each of which takes effect at its step.
 
@@ -94,10 +101,25 @@ class Worklist:
         self._given = deque(sorted(given, key=lambda each: each.step))
         self._evaluator.results.stale += results
         self._arguments.stale += arguments
+        self._variables = {each: number for number, each in enumerate(variables)}
+        self._facts.signatures.open_variables = {each.write: each.site for each in variables}
+        self._assignments.stale += variables
         for number, stage in enumerate(self._context.stages_to_run):
             self._context.stages.advance(stage)
-            if not number or self._evaluator.results.stale or self._arguments.stale or self._given:
+            tables = (self._evaluator.results, self._arguments, self._assignments)
+            if not number or self._given or any(each.stale for each in tables):
                 self._passes((number,))
+
+    def reopen(self, functions: Sequence[Function]) -> bool:
+        """Try their sites again, after the last stage. True if that decides any."""
+        signatures, count = self._facts.signatures, len(self._facts.signatures.decided)
+        for each in (each for each in functions if not signatures.result(each)):
+            self._results.setdefault(each, len(self._results) + count)
+            self._evaluator.results.stale.append(each)
+        chosen = set(functions)
+        self._arguments.stale += (each for each in self._parameters if each[0] in chosen)
+        self._passes((next(self._later_steps),))
+        return len(signatures.decided) > count
 
     def _passes(self, outer: Step) -> None:
         for number in itertools.count():
@@ -111,7 +133,7 @@ class Worklist:
         for number in itertools.count():
             self._waves((*outer, number))
             self._after_waves((*outer, number))
-            is_open = bool(self._results or self._parameters)
+            is_open = bool(self._results or self._parameters or self._variables)
             if self._oracle and is_open and self._oracle.has_questions():
                 self._progress.show("Asking pyrefly")
                 self._oracle.reveal()
@@ -124,6 +146,7 @@ class Worklist:
             while self._arguments.stale:
                 self._decide_parameters()
             has_changed = self._decide_results((*outer, number))
+            has_changed = has_changed or self._decide_variables()
             self._has_learnt |= has_changed
             if not has_changed and not self._expects(outer):
                 return
@@ -165,7 +188,30 @@ class Worklist:
                 self.decisions.append(Decision(step, evidence, is_written))
         return has_changed
 
+    def _decide_variables(self) -> bool:
+        table = self._assignments
+        stale, table.stale = table.stale, []
+        due = sorted({e for e in stale if e in self._variables}, key=self._variables.__getitem__)
+        found = [(each, self._variable(each)) for each in self._progress.over("Variables", due)]
+        written = [
+            (each, evidence) for each, evidence in found if self._record(each.place, evidence)
+        ]
+        for candidate, evidence in written:
+            del self._variables[candidate]
+            self._publish(evidence)
+        return bool(written)
+
+    def _variable(self, key: Candidate) -> Evidence:
+        table, arguments = self._assignments, (key, self._context, self._evaluator)
+        try:
+            found = table.get(key, key.slot.owner, None, weighing.weigh, *arguments)
+        except RecursionError:
+            return Evidence(key.site, _TOO_DEEP, Bound.EXACTLY)
+        return found._replace(depends_on=table.sites(key))
+
     def _publish(self, evidence: Evidence) -> None:
+        if evidence.source == "records" and evidence.site.name:
+            evidence = evidence._replace(type=Unknown("each keyword has a type of its own"))
         self._facts.signatures.decide(evidence.site, evidence.type)
         self._has_learnt = True
         if self._oracle:

@@ -59,6 +59,24 @@ class Arrivals:
             if each.is_certain and self._is_readable(each):
                 yield from self.sources(each.scope, each.node, reach=0)
 
+    def has_unknown(self, function: Function, name: str) -> bool:
+        """Whether a call that is sure to be its own passes a value of which nothing is known."""
+        return any(
+            not self._is_readable(each) or not any(self.sources(each.scope, each.node))
+            for each in self._callers(function).passed[name]
+            if each.is_certain
+        )
+
+    def keywords(self, function: Function, name: str) -> Iterator[tuple[str | None, Type]]:
+        """What the calls put into `**name`."""
+        for each in self._callers(function).passed[name]:
+            if each.is_certain:
+                is_readable = self._is_readable(each)
+                yield (
+                    each.keyword,
+                    self._evaluator.own(each.scope, each.node) if is_readable else _UNSEEN,
+                )
+
     def known(self, function: Function, name: str, reach: int = _FARTHEST) -> list[Type]:
         """Not all that may arrive. The arguments of a generic class may be unknown."""
         key = (function, name, reach)

@@ -29,6 +29,7 @@ class Argument(NamedTuple):
     node: ast.expr
     around: tuple[Binder, ...]
     is_certain: bool  # False if the call may be of another method of that name.
+    keyword: str | None = None
 
 
 @dataclass
@@ -233,8 +234,11 @@ class Callers:
         calls.are_all &= not (is_spread or is_deferred) and all(each.arg for each in call.keywords)
         call = _unpacked(scope, call)
         bound = bind(call, function, is_bound)
+        keywords = {each.value: each.arg for each in call.keywords}
         for name, value in (*bound.items(), *_gathered(call, function, bound.values())):
-            calls.passed[name].append(Argument(scope, value, around, target is not None))
+            calls.passed[name].append(
+                Argument(scope, value, around, target is not None, keywords.get(value))
+            )
 
     def _may_be(self, scope: Scope, node: ast.expr, function: Function) -> bool:
         symbol = self._evaluator.index.resolve(scope, node)

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.usage.callers import bind, target_of
 from truestub.index.layout import Origin
-from truestub.index.scopes import Function
+from truestub.index.scopes import Function, Scope
 from truestub.index.syntax import dotted, parameters
 from truestub.model.types import Type
 
@@ -59,7 +59,7 @@ def needs_of(evaluator: Evaluator, variables: Iterable[tuple[Function, str]]) ->
 
 
 class _Tree:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Scope) -> None:
         self.parents: dict[ast.AST, ast.AST] = {}
         self.reads: dict[str | None, list[ast.expr]] = {}
         for node in (each for line in function.node.body for each in ast.walk(line)):
@@ -68,10 +68,10 @@ class _Tree:
                 self.reads.setdefault(dotted(node), []).append(node)
 
 
-_TREES: WeakKeyDictionary[Function, _Tree] = WeakKeyDictionary()
+_TREES: WeakKeyDictionary[Scope, _Tree] = WeakKeyDictionary()
 
 
-def reads_of(function: Function, name: str) -> Iterator[tuple[ast.expr, dict[ast.AST, ast.AST]]]:
+def reads_of(function: Scope, name: str) -> Iterator[tuple[ast.expr, dict[ast.AST, ast.AST]]]:
     """The places where its body reads a dotted name, with the parent of each node."""
     if function not in _TREES:
         _TREES[function] = _Tree(function)

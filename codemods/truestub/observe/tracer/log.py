@@ -14,13 +14,14 @@ _FLAGS = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 class Log:
     """Each record is written at once, so a process that is killed loses nothing that it saw.
 
-    No descriptor stays open for the program to close or count. A fork goes on in the same file.
+    No descriptor stays open for the program to close or count. A fork goes on in the same file,
+    and may write the header again.
     """
 
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, os.urandom(8).hex() + SUFFIX)
         self._encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-        self._header = self._encode({"format": FORMAT, "version": VERSION})
+        self._header = "\n" + self._encode({"format": FORMAT, "version": VERSION})
 
     def add(self, record: dict[str, object]) -> None:
         """Raises `OSError` if the record could not be written."""

@@ -14,7 +14,7 @@ from typing import Any, Iterable
 
 from .frames import variables
 from .log import Log
-from .shapes import Shape, Shapes, attributes
+from .shapes import Shape, Shapes, attributes, qualname
 
 TAKES, RETURNS, YIELDS, IS_SENT = "takes", "returns", "yields", "is sent"
 ATTRIBUTE, LOCAL, GLOBAL = "attribute", "local", "global"
@@ -31,10 +31,6 @@ _BACK_OFF = 1.3  # The gap between samples grows by this while they bring nothin
 _LONGEST_GAP = 1_000
 _STATE_SAMPLES = 6  # Variables and attributes cost more, so they are given up on sooner.
 
-# What an async generator hands its driver for a `yield`. Python gives the class no public name.
-_WRAPPED = next(
-    each for each in type.__subclasses__(object) if each.__name__ == "async_generator_wrapped_value"
-)
 
 Fact = Any  # What happened, the name of the place, and the shapes that were seen there.
 
@@ -107,7 +103,7 @@ class Recorder:
         """`event` is `RETURNS`, `YIELDS`, or None where only the arguments count."""
         try:
             if event == YIELDS and self.under_way[id(frame)][0].is_async:
-                if type(value) is not _WRAPPED:
+                if qualname(type(value)) != "async_generator_wrapped_value":
                     return  # It only awaits.
                 [value] = gc.get_referents(value)
             self._end(frame, event, value)

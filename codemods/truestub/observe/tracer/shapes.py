@@ -27,7 +27,7 @@ _LONGEST_FIXED = 6
 _MOST_CLASSES = 20_000
 
 # The slots of `type` itself, which no metaclass can replace.
-_mro, _module, _qualname, _namespace = (
+_mro, _module, qualname, _namespace = (
     vars(type)[name].__get__ for name in ("__mro__", "__module__", "__qualname__", "__dict__")
 )
 _module_namespace = vars(types.ModuleType)["__dict__"].__get__
@@ -72,7 +72,7 @@ class Shapes:
         except AttributeError:
             module = None
         module = module if type(module) is str else ""
-        name, bases = ":".join((module, _qualname(cls))), [self.name(each) for each in order[1:]]
+        name, bases = ":".join((module, qualname(cls))), [self.name(each) for each in order[1:]]
         if name not in self._announced:
             if len(self._announced) < _MOST_CLASSES:
                 self._log.add({"class": name, "bases": bases, "file": self._file(module)})

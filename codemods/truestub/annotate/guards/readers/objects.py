@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import enum
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from truestub.annotate.guards.readers.footprints import Footprints, defined, mentioned
@@ -18,6 +18,8 @@ from truestub.index.layout import Origin
 from truestub.index.resolve import Missing, Symbol, Variable, definitions, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope, enclosing
 from truestub.index.syntax import default_of, dotted, statements, subscript_items
+from truestub.model.sites import Site
+from truestub.model.types import NEVER, ClassOf, Type, alternatives
 from truestub.project.source import occurrences
 
 _DEPTH = 9
@@ -59,7 +61,11 @@ UNKNOWN = Foreign("", Home.UNKNOWN)
 
 
 class Objects:
-    def __init__(self, hierarchy: Hierarchy, footprints: Footprints) -> None:
+    def __init__(
+        self, hierarchy: Hierarchy, footprints: Footprints, decided: Mapping[Site, Type]
+    ) -> None:
+        """`decided` counts as if it were written already."""
+        self._decided = decided
         self._hierarchy, self._index, self._footprints = hierarchy, hierarchy.index, footprints
         self.traits = TraitReader(hierarchy)
 
@@ -159,6 +165,7 @@ class Objects:
             around = scope.parent if isinstance(node, ast.arg) else None
             yield from self._instances(around or scope, binding.annotation, depth)
         if isinstance(node, ast.arg) and isinstance(scope, Function):
+            yield from self._as_decided(scope, name, depth)
             if scope.owner and name == self.traits.receiver(scope):
                 yield scope.owner if self.traits(scope).takes_class else Object(scope.owner)
             elif default := default_of(scope.node, node):
@@ -173,6 +180,19 @@ class Objects:
             yield from self.of(scope, value, depth)
         elif binding.kind is not Kind.ASSIGNMENT:
             yield UNKNOWN
+
+    def _as_decided(self, function: Function, name: str | None, depth: int) -> Iterator[Value]:
+        type_ = self._decided.get(Site.in_signature(function.ref, name)) if self._decided else None
+        for option in alternatives(type_ or NEVER):
+            cls = self._hierarchy.class_of(
+                option.instance if isinstance(option, ClassOf) else option
+            )
+            for value in self._of_class(cls, depth) if cls else ():
+                yield (
+                    value.cls
+                    if isinstance(option, ClassOf) and isinstance(value, Object)
+                    else value
+                )
 
     def _instances(self, scope: Scope, annotation: ast.expr, depth: int) -> Iterator[Value]:
         match annotation:
@@ -193,17 +213,17 @@ class Objects:
                 yield from self._instances(scope, head, depth)
             case ast.Name() | ast.Attribute():
                 self._footprints.note(defined((dotted(annotation) or "").partition(".")[0]))
-                symbol = self._index.resolve(scope, annotation)
-                is_class = isinstance(symbol, Class | Missing)
-                if not is_class or full_name(symbol).startswith(_SAYS_NOTHING):
-                    yield UNKNOWN
-                    return
-                for value in self._symbol(symbol, depth):
-                    if isinstance(value, Class):
-                        is_protocol = self._hierarchy.header(value).is_protocol
-                        yield UNKNOWN if is_protocol else Object(value)
-                    elif isinstance(value, Foreign):
-                        yield value._replace(name=f"{value.name}()")
+                yield from self._of_class(self._index.resolve(scope, annotation), depth)
+
+    def _of_class(self, symbol: Symbol | None, depth: int) -> Iterator[Value]:
+        if not isinstance(symbol, Class | Missing) or full_name(symbol).startswith(_SAYS_NOTHING):
+            yield UNKNOWN
+            return
+        for value in self._symbol(symbol, depth):
+            if isinstance(value, Class):
+                yield UNKNOWN if self._hierarchy.header(value).is_protocol else Object(value)
+            elif isinstance(value, Foreign):
+                yield value._replace(name=f"{value.name}()")
 
     def _attribute(self, owner: Value, name: str, depth: int) -> Iterable[Value]:
         self._footprints.note(defined(name))
@@ -302,6 +322,7 @@ class Objects:
         self._footprints.note(defined((function.outermost or function).qualname))
         declared = function.node.returns
         found = set(self._instances(function.parent, declared, depth) if declared else ())
+        found.update(self._as_decided(function, None, depth))
         if not found or UNKNOWN in found:
             for node in statements(function.node.body):
                 if isinstance(node, ast.Return) and node.value:

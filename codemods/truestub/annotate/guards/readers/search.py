@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -26,6 +26,8 @@ from truestub.annotate.guards.readers.uses import Uses
 from truestub.annotate.guards.readers.walk import DEPTH, INSTANCE_DEPTH, Flow, Walk
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Class, Function, Module
+from truestub.model.sites import Site
+from truestub.model.types import Type
 from truestub.project.settings import Settings
 
 _NAMESPACE = Taint(Form.FUNCTION, ANY_MEMBER).contained()
@@ -34,9 +36,9 @@ _PASSES_ITSELF = re.compile(rb"\w\((?:cls|self\.__class__|type\(self\))[,)]")
 
 
 class Readers:
-    def __init__(self, hierarchy: Hierarchy) -> None:
+    def __init__(self, hierarchy: Hierarchy, decided: Mapping[Site, Type]) -> None:
         self._hierarchy, self._footprints = hierarchy, Footprints()
-        self._objects = Objects(hierarchy, self._footprints)
+        self._objects = Objects(hierarchy, self._footprints, decided)
         self._uses = Uses(hierarchy, self._objects, self._footprints)
         self._unseen, self._flows = Unseen(hierarchy), cache(self._flow)
         self._asked: defaultdict[Module, set[Hashable]] = defaultdict(set)

@@ -1,0 +1,1 @@
+"""Annotate the variables and attributes that a checker cannot infer."""

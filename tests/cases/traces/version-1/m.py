@@ -1,0 +1,5 @@
+def same(value):
+    return value
+
+def other(word):
+    return word
