@@ -1,10 +1,13 @@
 """Strip real projects, annotate them with `--params`, and see whether anything broke or lied.
 
-    corpus.py [--small] [NAME...]
+    corpus.py [--small] [--traces] [NAME...]
 
 Their tests and examples are annotated too, since those are the applications of a framework.
 It exits 1 if a module or a test breaks, if a second run changes anything, or if values
 contradict 0.5% of the annotations that the tests exercise.
+
+With --traces, half of the tests are traced, the package gets `--all --traces`, and the values
+come from the other half. Then the limit is 2%.
 """
 
 import argparse
@@ -28,7 +31,7 @@ from annotations import strip_signatures
 from recover import importable
 
 HERE = Path(__file__).resolve().parent
-MOST_CONTRADICTED = 0.005
+MOST_CONTRADICTED = {False: 0.005, True: 0.02}  # Without traces, and with.
 
 
 def unpack(name, version, root):
@@ -50,7 +53,8 @@ def run(command, root, variables=None, must_pass=False):
 
 
 class Trial:
-    def __init__(self, name, spec, folder):
+    def __init__(self, name, spec, folder, is_traced):
+        self.is_traced = is_traced
         self.spec, self.root = spec, unpack(name, spec["version"], folder)
         self.package, self.tests = self.root / spec["package"], spec.get("tests", ["tests"])
         self.scratch = folder
@@ -59,6 +63,8 @@ class Trial:
         named = (self.spec["package"], *self.spec.get("examples", ()), *self.tests)
         paths = [each for each in named if (self.root / each).exists()]
         command = [sys.executable, "-m", "truestub", "annotate", "--params", "--format=json"]
+        if self.is_traced:
+            command, paths = [*command, "--all", "--traces", ".truestub/traces"], paths[:1]
         ended = run([*command, "--no-cache", *paths], self.root)
         if not ended.stdout:
             raise RuntimeError(f"annotate failed:\n{ended.stderr[-2000:]}")
@@ -67,7 +73,7 @@ class Trial:
     def modules(self):
         return importable(self.package.parent, self.package)
 
-    def passing(self, *options):
+    def passing(self, *options, half=None, prefix=()):
         report = self.scratch / "junit.xml"
         variables = {
             "PYTHONPATH": os.pathsep.join(map(str, (self.package.parent, self.root, self.scratch))),
@@ -79,8 +85,11 @@ class Trial:
         command = [sys.executable, "-m", "pytest", "--tb=no", "-o", "addopts=", "-W", "ignore"]
         command += (f"-p{each}" for each in self.spec.get("plugins", ()))
         command += ["--continue-on-collection-errors", f"--junitxml={report}", *options]
+        if half is not None:
+            shutil.copy(HERE / "halves.py", self.scratch)
+            command, variables["HALF"] = [*command, "-phalves"], str(half)
         report.unlink(missing_ok=True)
-        ended = run([*command, *self.tests], self.root, variables)
+        ended = run([*prefix, *command, *self.tests], self.root, variables)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         outcomes = ("failure", "error", "skipped")
         # By count, since the names of a test's variants may be random.
@@ -98,16 +107,18 @@ class Trial:
         (self.scratch / "edits.json").write_text(json.dumps(report))
         shutil.copy(HERE / "witness.py", self.scratch)
         shutil.copytree(HERE.parent / "tests/support", self.scratch / "support")
-        passed = self.passing("-pwitness")
+        passed = self.passing("-pwitness", half=1 if self.is_traced else None)
         return passed, json.loads((self.scratch / "witness.json").read_text())
 
 
-def measure(name, spec, kept):
+def measure(name, spec, kept, is_traced):
     with tempfile.TemporaryDirectory(dir=kept) as scratch:
-        trial = Trial(name, spec, Path(scratch).resolve())
+        trial = Trial(name, spec, Path(scratch).resolve(), is_traced)
         for path in trial.package.rglob("*.py") if trial.package.is_dir() else [trial.package]:
             path.write_bytes(strip_signatures(path.read_bytes()))
         modules, before = trial.modules(), trial.passing()
+        if is_traced:
+            trial.passing(half=0, prefix=[sys.executable, "-m", "truestub", "trace", "--"])
         report = trial.annotate()
         again = trial.annotate()["edits"]
         after, witness = trial.witnessed(report)
@@ -151,6 +162,7 @@ def summary(label, tally):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--small", action="store_true", help="only those that CI runs")
+    parser.add_argument("--traces", action="store_true", help="trace half of the tests first")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the results")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
@@ -163,7 +175,7 @@ def main():
 
     def attempt(name):
         try:
-            return measure(name, corpus[name], options.keep)
+            return measure(name, corpus[name], options.keep, options.traces)
         except RuntimeError as error:
             return Counter(failed=1), [str(error)]
 
@@ -175,7 +187,7 @@ def main():
             total.update(tally)
     if total["projects"]:
         print(summary(f"{total['projects']} projects", total))
-    is_false = total["contradicted"] >= MOST_CONTRADICTED * total["seen"]
+    is_false = total["contradicted"] >= MOST_CONTRADICTED[options.traces] * total["seen"]
     return bool(total["failed"] or total["broken"] or total["again"] or is_false)
 
 

@@ -43,7 +43,7 @@ def test_the_docs_list_every_code():
     calls = (node for node in NODES if isinstance(node, ast.Call) and len(node.args) > 2)
     errors = (call.args[1] for call in calls if ast.unparse(call.func) in ("InputError", "Failure"))
     codes = {node.value for node in errors if isinstance(node, ast.Constant)}
-    assert documented("codes.md", "Errors") == codes
+    assert documented("codes.md", "Errors") | documented("codes.md", "Warnings") == codes
     assert documented("codes.md", "Edits") == set(EDIT_CODES)
     assert documented("codes.md", "Skips") == set(SKIP_CODES)
     assert documented("codes.md", "Findings") == set(FINDING_CODES)

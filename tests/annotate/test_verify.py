@@ -236,3 +236,27 @@ def test_a_missing_checker(faulty, checker, tmp_path):
     run = faulty.run(f"--verify={checker}", "--python", str(tmp_path / "bare"), env={"PATH": ""})
     assert (run.returncode, faulty.read("library.py")) == (2, LIBRARY.lstrip())
     assert f"--verify needs {checker}" in run.stderr
+
+
+def test_a_variable_is_kept_or_withdrawn_like_any_edit(project):
+    project.write(
+        "m.py",
+        """
+        class Box:
+            def __init__(self) -> None:
+                self.names = []
+                self.size = None
+
+            def add(self, name: str) -> None:
+                self.names.append(name)
+                self.size = len(name)
+        """,
+    )
+    project.write("use.py", "from m import Box\ndef fill(box: Box) -> None:\n    box.names = [1]\n")
+    report = project.report("--all", "--verify", "mypy")
+    assert [(each["variable"], each["annotation"]) for each in report["edits"]] == [
+        ("size", "int | None")
+    ]
+    assert [(each["variable"], each["code"]) for each in report["skips"]] == [
+        ("names", "checker-error")
+    ]

@@ -56,7 +56,9 @@ def test_json_holds_edits_skips_errors_and_summary(project):
     project.write("bad.py", "def (")
     report = project.report("--diff")
     fields = {"path", "line", "code", "message"}
-    assert [set(each) for each in report["edits"]] == [fields | {"symbol", "annotation"}]
+    assert [set(each) for each in report["edits"]] == [
+        fields | {"symbol", "annotation", "confidence"}
+    ]
     assert [set(each) for each in report["skips"]] == [fields | {"symbol"}]
     assert [set(each) for each in report["errors"]] == [fields]
     assert "+def one() -> int:" in report["diff"]
@@ -66,6 +68,7 @@ def test_json_holds_edits_skips_errors_and_summary(project):
         "functions": 3,
         "added": 1,
         "parameters_added": 0,
+        "variables_added": 0,
         "annotated_before": 1,
         "annotated_after": 2,
         "skipped": {"unknown-value": 1},

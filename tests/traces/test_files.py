@@ -8,7 +8,7 @@ import pytest
 
 from support.running import run_in_child
 
-SOURCE = "def same(value):\n    return value\n\ndef other(word):\n    return word\n"
+SOURCE = "def same(size):\n    return size\n\ndef other(word):\n    return word\n"
 TRACES = ("--traces", ".truestub/traces", "--check")
 STORED = Path(__file__).parents[1] / "cases/traces/version-1"
 
@@ -27,22 +27,22 @@ def parameters(report):
 def test_version_1_still_opens(project):
     shutil.copytree(STORED, project.root, dirs_exist_ok=True)
     report = project.report("--traces", "traces", "--check")
-    assert (parameters(report), report["warnings"]) == ({"value": "int", "word": "str"}, [])
+    assert (parameters(report), report["warnings"]) == ({"size": "int", "word": "str"}, [])
 
 
 def test_runs_add_up_across_folders(traced):
-    traced.trace("-c", "import m; m.same(b'')", flags=("--output", "elsewhere"))
+    traced.trace("-c", "import m; m.same(1.5)", flags=("--output", "elsewhere"))
     report = traced.report(*TRACES, "--traces", "elsewhere")
-    assert parameters(report)["value"] == "bytes | int"
+    assert parameters(report)["size"] == "_T"
 
 
 def test_only_a_changed_function_is_stale(traced):
-    moved = '# New.\n\n\ndef same(value) -> int:\n    """Said."""\n    return (value)  # Same.\n'
+    moved = '# New.\n\n\ndef same(size) -> int:\n    """Said."""\n    return (size)  # Same.\n'
     traced.write(
         "m.py", f"{moved}def other(word):\n    return [word]\n".replace("\n", "\r\n").encode()
     )
     report = traced.report(*TRACES)
-    assert parameters(report) == {"value": "int"}
+    assert parameters(report) == {"size": "int"}
     [warning] = report["warnings"]
     assert (warning["code"], warning["line"]) == ("stale-trace", 7)
     run = traced.run(*TRACES)
@@ -53,7 +53,7 @@ def test_a_run_that_was_killed_is_used_until_its_file_changes(traced):
     for path in traced.root.rglob("*.jsonl"):
         if '"outline"' in path.read_text():
             path.unlink()
-    assert parameters(traced.report(*TRACES)) == {"value": "int", "word": "str"}
+    assert parameters(traced.report(*TRACES)) == {"size": "int", "word": "str"}
     traced.write("m.py", f"\n\n\n{SOURCE}".encode())
     report = traced.report(*TRACES)
     assert (parameters(report), [e["code"] for e in report["warnings"]]) == ({}, ["stale-trace"])
@@ -63,7 +63,7 @@ def test_a_torn_file_loses_only_its_last_record(traced):
     [path] = (each for each in traced.root.rglob("*.jsonl") if '"saw"' in each.read_text())
     path.write_bytes(path.read_bytes()[:-5])
     report = traced.report(*TRACES)
-    assert parameters(report) == {"value": "int"}
+    assert parameters(report) == {"size": "int"}
     assert [each["code"] for each in report["warnings"]] == ["damaged-trace"]
 
 
@@ -96,7 +96,7 @@ def test_json_says_how_sure_each_edit_is(traced):
     edits = traced.report(*TRACES)["edits"]
     found = {(each["symbol"], each.get("parameter")): each["confidence"] for each in edits}
     assert found["m.nothing", None] == "high"
-    assert found["m.same", "value"] == found["m.same", None] == "medium"
+    assert found["m.same", "size"] == found["m.same", None] == "medium"
     assert found["m.guess", "word"] == found["m.guess", None] == "low"
 
 
@@ -111,6 +111,6 @@ def test_the_command_keeps_its_output_and_exit_code(project):
 def test_an_installed_typed_copy_gives_nothing(project):
     """This environment has `click` with its types, and `packaging` too."""
     project.write("src/click/__init__.py", "from click.utils import make_str\n")
-    project.write("src/click/utils.py", "def make_str(value):\n    return value.text\n")
+    project.write("src/click/utils.py", "def make_str(size):\n    return size.text\n")
     project.write("src/click/core.py", "import click\ndef use(x):\n    return click.make_str(x)\n")
     assert project.report("--all")["edits"] == []

@@ -124,7 +124,7 @@ class Analysis:
                 oracle = PyreflyOracle(
                     self.facts, folder.resolve(), self._threads, self._draft, changed
                 )
-            recorder = partial(record, self.plans, self.guards, self.context.records)
+            recorder = partial(record, self.plans, self.guards, self.context)
             worklist = Worklist(
                 self.facts, self.context, oracle, recorder, self._note_drafts, self._progress
             )

@@ -27,6 +27,9 @@ ABC_NAMES = {
 }
 
 
+_ALWAYS_LOADED = ("collections", "typing", "types")
+
+
 class UnnameableError(Exception):
     pass
 
@@ -83,11 +86,25 @@ class Names(Namespace):
         if symbol.module.origin is not Origin.STDLIB and (alias := self._alias_of(symbol, place)):
             return Reference(alias, self.is_live(alias, place))
         if is_builtin:
-            found = self.add_module(Need("builtins", None), symbol.name, place)
+            found = self.add_module(
+                Need("builtins", None, self._spares_import("builtins")), symbol.name, place
+            )
             return found._replace(is_live=found.is_live and is_there)
         is_guarded = not is_plain or self._is_deferred(path.partition(".")[0])
         written = self._written.setdefault(path, self._as_written(path, place))
+        is_guarded |= self._spares_import(path.partition(".")[0])
         return self._add(Need(written, symbol.name, is_guarded), path, place)
+
+    def _spares_import(self, package: str) -> bool:
+        """Whether to import it for checkers alone: a file may keep what it loads to a minimum."""
+        is_new = package not in _ALWAYS_LOADED and not self._has_text(f"import {package}")
+        is_new = is_new and not self._has_text(f"from {package}")
+        return self._is_listed or (is_new and self._module.defers_annotations)
+
+    @cached_property
+    def _is_listed(self) -> bool:
+        """Whether some code goes through all its names, and would meet a new one."""
+        return self._module.name.rpartition(".")[2].encode() in self._index.survey.listed_names
 
     def _alias_of(self, symbol: Nameable, place: Function) -> str | None:
         """Another name that the file has for a class, which spares it an import."""
@@ -126,7 +143,8 @@ class Names(Namespace):
             return found
         sources = (each.module for abc in ABC_NAMES for _, each in self._imports_of(abc, scope))
         home = "typing" if homes[0] == "collections.abc" and "typing" in sources else homes[0]
-        return self._add(Need(home, name, home == "typing_extensions"), home, place)
+        is_guarded = home == "typing_extensions" or (self._is_listed and name != "TYPE_CHECKING")
+        return self._add(Need(home, name, is_guarded), home, place)
 
     def unseen(self, module: str, name: str, place: Function) -> Reference:
         """A name from a module that cannot be read, so that only a checker can vouch for it."""

@@ -72,6 +72,10 @@ class Annotations:
             self._classes[name] = self.index.stdlib_class(name)
         return Instance(self._classes[name].ref, args)
 
+    def assume(self, variable: Variable, meaning: Type) -> None:
+        """For one that is yet to be declared, with a name that is yet to be imported."""
+        self._variables[variable] = meaning
+
     def constant(self, value: object) -> Type:
         if value is None:
             return NONE

@@ -30,6 +30,8 @@ _ASSIGNED_NAME = re.compile(rb"= ?(?:\w+\.)*+(_*[A-Z]\w*+)(?=[\[\r\n]| +(?:if|#)
 _TARGET = re.compile(rb"[ \t]*(_*[A-Za-z]\w*)(?:: *[\w.]+)? ?")
 _STAR = re.compile(rb"import[ \t]*\*")
 
+LISTED = re.compile(rb"\bvars\((?:\w+\.)*(\w+)\)")
+
 
 class Subclass(NamedTuple):
     """A class statement that names some class among its bases."""
@@ -68,6 +70,12 @@ class Survey:
     def class_names(self) -> frozenset[bytes]:
         pattern = re.compile(rb"class (%s)" % _WORD)
         return frozenset(name for text in self.texts.values() for name in pattern.findall(text))
+
+    @cached_property
+    def listed_names(self) -> set[bytes]:
+        """The last word of each `vars(a.b)`."""
+        texts = (each for each in self.texts.values() if b"vars(" in each)
+        return {name for each in texts for name in LISTED.findall(each)}
 
     @cached_property
     def star_imports(self) -> dict[Path, bytes]:

@@ -14,7 +14,7 @@ from truestub.annotate.guards.readers.unseen import BUILD_FILES
 from truestub.annotate.infer.finishing import generator_habit
 from truestub.annotate.infer.slots import SETS_ANY
 from truestub.index.scopes import Class, Function, Module, Scope
-from truestub.index.survey import Inheritance, class_aliases, outline
+from truestub.index.survey import LISTED, Inheritance, class_aliases, outline
 from truestub.index.syntax import first_line, is_docstring
 from truestub.project.source import last_line
 
@@ -77,6 +77,7 @@ def _whole_file_facts(module: Module, inheritance: Inheritance) -> object:
         generator_habit(text),
         file_opts_out(module),
         SETS_ANY.findall(text),
+        LISTED.findall(text),
         [each for each in selfless if b"def " in each],
     )
 

@@ -18,6 +18,7 @@ from truestub.model.types import (
     is_instance_of,
 )
 
+_SHARED = {"__iter__", "__add__", "__mult__", "__sub__"}  # By many classes.
 _ROOTS = ("abc", "typing", "enum", "builtins")
 
 
@@ -35,39 +36,47 @@ def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
 
 def _are_convincing(subject: Parameter, samples: Sequence[Type], evaluator: Evaluator) -> bool:
     """With no trace to check it against, only one plain class will do, and no sign of another."""
-    first, function = samples[0], subject.function
+    first = samples[0]
     if len(set(samples)) > 1 or not isinstance(first, Instance) or first.args:
         return False
     if (
         subject.uses.is_type_tested
         or subject.is_variadic
-        or evaluator.traits(function).is_placeholder
+        or _has_hidden_callers(subject, evaluator)
     ):
         return False
-    if function.name.endswith("__") and function.name != "__init__":
+    if not (
+        _is_plain_scalar(subject)
+        if is_instance_of(first, *SCALARS)
+        else _is_plain_class(subject, first, evaluator)
+    ):
         return False
-    relatives, is_scalar = evaluator.relatives, is_instance_of(first, *SCALARS)
-    if relatives.overridden(function) or relatives.overriders(function).members:
-        return False
-    is_used = bool(subject.uses.members or subject.uses.is_index)
-    if is_scalar and not is_used and subject.name in ANY_VALUE:
-        return False
-    if is_scalar and not is_used and subject.arrivals.has_unknown(function, subject.name):
-        return False
-    if not is_scalar and first.cls.module in ("builtins", "types"):
-        return False
-    cls = evaluator.index.cls(first.cls)
-    bases = [each for each in evaluator.hierarchy.mro(cls)[1:] if each.module.name not in _ROOTS]
-    if bases and not is_instance_of(first, *SCALARS) and not is_exactly(subject.name, cls.name):
-        return False  # Its author may have meant one of those.
     needs = subject.needs(evaluator)
-    if needs.is_type_tested or (
-        len(needs.members & {"__iter__", "__add__", "__mult__", "__sub__"}) > 0
-        and not is_instance_of(first, "str", "int")
-    ):
+    if needs.members & _SHARED and not is_instance_of(first, "str", "int"):
         return False
-    return (
-        len(samples) > 1
-        or bool(needs.members)
-        or subject.context.visibility.is_test(function.module)
-    )
+    is_test = subject.context.visibility.is_test(subject.function.module)
+    return len(samples) > 1 or bool(needs.members) or is_test
+
+
+def _has_hidden_callers(subject: Parameter, evaluator: Evaluator) -> bool:
+    function, relatives = subject.function, evaluator.relatives
+    if function.name.endswith("__") and function.name != "__init__":
+        return True
+    is_related = relatives.overridden(function) or relatives.overriders(function).members
+    return bool(is_related) or evaluator.traits(function).is_placeholder
+
+
+def _is_plain_scalar(subject: Parameter) -> bool:
+    """A number or a string is also what a test hands to a function that takes anything."""
+    if subject.uses.members or subject.uses.is_index:
+        return True
+    is_open = subject.name in ANY_VALUE
+    return not is_open and not subject.arrivals.has_unknown(subject.function, subject.name)
+
+
+def _is_plain_class(subject: Parameter, sample: Instance, evaluator: Evaluator) -> bool:
+    """If it has bases, its author may have meant one of those."""
+    cls = evaluator.index.cls(sample.cls)
+    bases = [each for each in evaluator.hierarchy.mro(cls)[1:] if each.module.name not in _ROOTS]
+    is_meant = not bases or is_exactly(subject.name, cls.name)
+    return is_meant and cls.module.name not in ("builtins", "types")

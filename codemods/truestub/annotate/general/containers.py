@@ -38,7 +38,10 @@ def by_interface(
         else:
             found.append(instance("dict", key, value) if is_dict else each)
     kinds = {evaluator.hierarchy.class_of(each) for each in others}
-    name = _interface(evaluator, others, needs) if is_told or len(kinds) > 1 else None
+    # A tuple that is only gone through is a list as much as anything.
+    is_listed = bool(needs.passes) and not needs.is_unpacked and not is_private
+    is_listed &= needs.is_type_tested or all(c and c.name == "tuple" for c in kinds)
+    name = _interface(evaluator, others, needs) if is_told or len(kinds) > 1 or is_listed else None
     if name:
         return [*found, instance(name, union(view(e, "typing.Iterable") or NEVER for e in others))]
     return [*found, *(_opened(evaluator, each, needs) for each in others)]

@@ -115,7 +115,9 @@ class Merger:
                 found = (n for n, bases in _STREAMS.items() if hierarchy.derives_from(cls, *bases))
                 kinds[each] = next(found, None)
         streams = {type_: name for type_, name in kinds.items() if name}
-        if len(streams) < 2 and not any(each.cls.name[0] == "_" for each in streams):
+        if len(streams) < 2 and not any(
+            e.cls.name[0] == "_" or e.cls.module == "_io" for e in streams
+        ):
             return types
         names = set(streams.values())
         name = names.pop() if len(names) == 1 else "typing.IO"

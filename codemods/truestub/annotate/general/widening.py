@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Sequence
 
 from truestub.annotate.general.containers import by_interface
 from truestub.annotate.general.fitting import has_member
+from truestub.annotate.general.generics import as_generic
 from truestub.annotate.general.merging import blanked
+from truestub.annotate.general.openness import takes_anything, with_open_items
 from truestub.annotate.general.words import is_named_after, words
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.annotate.usage.callers import is_private
 from truestub.index.layout import Origin
 from truestub.index.scopes import Class
-from truestub.index.syntax import dotted, statements
 from truestub.model.types import (
     ANY,
     NEVER,
@@ -28,6 +30,8 @@ from truestub.model.types import (
     union,
 )
 
+_FUNCTION = re.compile(r"(?:func|function|fn|factory|key|callback|predicate|getter)$")
+
 
 class Widener:
     def __init__(self, subject: Parameter, evaluator: Evaluator) -> None:
@@ -35,12 +39,14 @@ class Widener:
         self._hierarchy, self._instance = evaluator.hierarchy, evaluator.annotations.instance
         self._context = subject.context
 
-    def widen(self, samples: Iterable[Type]) -> Type:
+    def widen(self, seen: Iterable[Type], required: Sequence[Type]) -> Type:
+        """`required` are the types that the code itself lets in."""
+        samples = (*seen, *required)
         subject, options = self._subject, [*members(union(samples))]
         if subject.is_variadic and self._is_handed_on(options):
             return ANY
-        if variable := self._variable(options):
-            return variable
+        if generic := as_generic(subject, options, self._needs, self._evaluator):
+            return generic
         options = self._context.aliases.for_samples(subject.name, options, subject.function.module)
         options = [self._as_callable(each) for each in self._with_paths(options)]
         if not subject.is_variadic:
@@ -48,6 +54,11 @@ class Widener:
                 self._evaluator, options, self._needs, is_private(subject.function)
             )
         merged = self._context.merger.merge(options, keeps_apart=self._lacks_members)
+        if takes_anything(self._hierarchy, subject.name, merged, self._needs, required):
+            return ANY
+        merged = union(
+            with_open_items(self._hierarchy, subject.name, e, self._needs) for e in members(merged)
+        )
         classes = {each.cls for each in options if isinstance(each, Instance)}
         return union(self._widened(each, len(classes) == 1) for each in members(merged))
 
@@ -59,34 +70,6 @@ class Widener:
         return bool(args.kwarg and len(options) > 1) or (
             self._subject.name == "args" and bool(args.kwarg)
         )
-
-    def _variable(self, options: Sequence[Type]) -> Type | None:
-        """For a value that the function gives back as it came."""
-        subject, function = self._subject, self._subject.function
-        values = [n.value for n in statements(function.node.body) if isinstance(n, ast.Return)]
-        if not values or any(each is None or dotted(each) != subject.name for each in values):
-            return None
-        if subject.uses.assigned or subject.default or subject.is_variadic or function.yields:
-            return None
-        relatives = self._evaluator.relatives
-        if relatives.overridden(function) or NONE in options:
-            return None
-        is_class = all(isinstance(each, ClassOf) for each in options)
-        inner = [
-            each.instance if is_class and isinstance(each, ClassOf) else each for each in options
-        ]
-        variable = self._context.aliases.variable(inner, function)
-        if variable is None:
-            return None
-        if self._context.aliases.bound(variable) is ANY:
-            is_callable = all(isinstance(each, Signature) for each in options)
-            if (
-                self._needs.members
-                or self._needs.declared
-                or (len(options) < 2 and not is_callable)
-            ):
-                return None
-        return ClassOf(variable) if is_class else variable
 
     def _with_paths(self, options: list[Type]) -> list[Type]:
         """Whoever takes a string or a `Path`, and calls none of its methods, takes any path."""
@@ -103,6 +86,8 @@ class Widener:
 
     def _as_callable(self, sample: Type) -> Type:
         used = self._needs.members
+        if isinstance(sample, ClassOf) and _FUNCTION.search(self._subject.name):
+            return Signature(None, NEVER)
         if "__call__" not in used or any(each[:2] != "__" for each in used):
             return sample
         cls = self._hierarchy.class_of(sample)
@@ -131,8 +116,9 @@ class Widener:
     def _as_called(self, signature: Signature) -> Signature:
         """Its parameters are those that the calls in sight give it."""
         calls, result = self._needs.calls, signature.result
-        if not self._needs.uses_result and ((result is NONE and not calls) or result is not NONE):
-            result = NEVER if result is NONE or calls else result
+        # A callback's result may be anything, unless it is used or is None by design.
+        if not self._needs.uses_result and (result is NONE) != bool(calls):
+            result = NEVER
         seen = signature.params if isinstance(signature.params, tuple) else None
         counts = {len(call.args) for _, call in calls}
         starred = (e for _, call in calls for e in call.args if isinstance(e, ast.Starred))

@@ -6,7 +6,15 @@ import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Names that say nothing of a type.
-ANY_VALUE = {"value", "val", "obj", "item", "data", "other", "default", "arg", "key", *"abfknuvxy"}
+ANY_VALUE = {
+    *("value", "val", "obj", "item", "data", "other", "default", "arg", "key", "result", "rv"),
+    *("el", "elem", "element", "const", "init", *"abkvxy"),
+}
+ANY_COLLECTION = {
+    *("seq", "seqs", "sequence", "iterable", "items", "keys", "values", "d", "dct", "mapping"),
+    *("args", "arguments", "kwargs", "locals", "globals", "vars", "context", "options"),
+    *("settings", "src", "root", "state"),
+}
 _NO_MEANING = {"base", "abstract"}
 
 

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterable
 
 from truestub.annotate.infer.evaluator import Evaluator
-from truestub.annotate.solver.fallbacks import held_to_traces, parameter_fallback
+from truestub.annotate.solver.fallbacks.bounds import held_to_traces
+from truestub.annotate.solver.fallbacks.parameters import fall_back
 from truestub.annotate.solver.objections import is_scalar, objections
 from truestub.annotate.solver.ranking import proposals
 from truestub.annotate.subjects import Context, Parameter
@@ -39,7 +40,7 @@ def weigh(
     found = _certain(subject, evaluator)
     if not first_unknown(found.type):
         found = held_to_traces(subject, found, evaluator)
-    return (first_unknown(found.type) and parameter_fallback(subject, evaluator)) or found
+    return (first_unknown(found.type) and fall_back(subject, evaluator)) or found
 
 
 def _certain(subject: Parameter, evaluator: Evaluator) -> Evidence:

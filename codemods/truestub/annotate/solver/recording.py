@@ -10,9 +10,10 @@ from truestub.annotate.general.records import Records
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import is_scriptable
 from truestub.annotate.plans import FilePlan
+from truestub.annotate.subjects import Context
 from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit
-from truestub.emit.records import unpacked, with_record
+from truestub.emit.new_types import unpacked, with_record, with_variable
 from truestub.emit.speller import Speller, Spelling
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
@@ -25,7 +26,7 @@ from truestub.model.types import NONE, Instance, first_unknown, symbols_in
 def record(
     plans: Mapping[Module, FilePlan],
     guards: Guards,
-    records: Records,
+    context: Context,
     function: Function,
     evidence: Evidence,
 ) -> bool:
@@ -39,6 +40,10 @@ def record(
         spelling = _spell_variable(plan.speller, guards, function, evidence)
     else:
         spelling = _spell(plan.speller, guards, function, evidence)
+    records = context.records
+    for ref in context.aliases.new.intersection(symbols_in(evidence.type)):
+        if isinstance(spelling, Spelling):
+            spelling = with_variable(plan.speller, spelling, plan.module, ref.name)
     new = [each for each in symbols_in(evidence.type) if each in records.new]
     for ref in new:
         if isinstance(spelling, Spelling):

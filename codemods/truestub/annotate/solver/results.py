@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.infer.expressions import Facts
-from truestub.annotate.solver.fallbacks import held_to_traces, result_fallback
+from truestub.annotate.solver.fallbacks.bounds import held_to_traces
+from truestub.annotate.solver.fallbacks.results import fall_back
 from truestub.annotate.solver.ranking import proposals
 from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Context, Result
@@ -47,7 +48,7 @@ class Results:
             return found
         if not first_unknown(found.type):
             found = held_to_traces(subject, found, evaluator)
-        return (first_unknown(found.type) and result_fallback(subject, evaluator)) or found
+        return (first_unknown(found.type) and fall_back(subject, evaluator)) or found
 
     def _certain(self, subject: Result, evaluator: Evaluator) -> Evidence:
         first: Evidence | None = None

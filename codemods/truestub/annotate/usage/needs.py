@@ -33,6 +33,7 @@ _ITERATE = {
 _BY_BUILTIN = {"len": "__len__", "reversed": "__reversed__", "next": "__next__"}
 _BY_BUILTIN |= {"dict": "keys", "update": "keys", "OrderedDict": "keys"}
 _ONLY_LOOK = {"isinstance", "repr", "str", "type", "id", "bool", "print", "format", "callable"}
+_GIVE_ITEMS = ("items", "values", "get", "pop")
 _SUBSCRIPTS = {ast.Load: "__getitem__", ast.Store: "__setitem__", ast.Del: "__delitem__"}
 
 
@@ -47,6 +48,7 @@ class Needs:
     is_truth_tested: bool = False
     is_type_tested: bool = False
     has_text_keys: bool = False
+    uses_items: bool = False  # It asks something of what it holds.
     uses_result: bool = False  # Of a call of the value.
     escapes: bool = False  # To a place that may ask more of it.
 
@@ -99,11 +101,15 @@ class _Search:
         match parent := parents[node]:
             case ast.Attribute(attr=member):
                 needs.members.add(member)
+                if member in _GIVE_ITEMS and isinstance(call := parents[parent], ast.Call):
+                    self._item(function, call, parents, reach)
             case ast.Subscript(value, _, context) if value is node:
                 needs.members.add(_SUBSCRIPTS[type(context)])
+                self._item(function, parent, parents, reach)
                 needs.has_text_keys |= isinstance(getattr(parent.slice, "value", None), str)
             case ast.For() | ast.comprehension() | ast.Starred() | ast.YieldFrom():
                 self._iterated()
+                self._item(function, node, parents, reach)
             case ast.AsyncFor():
                 needs.members.add("__aiter__")
             case ast.Compare(_, [ast.In() | ast.NotIn()], [container]) if container is node:
@@ -119,8 +125,8 @@ class _Search:
             case ast.keyword(None) | ast.Dict([None, *_]):
                 needs.members.add("keys")
                 needs.has_text_keys |= isinstance(parent, ast.keyword)
-            case ast.keyword() if isinstance(call := parents[parent], ast.Call):
-                self._passed(function, call, node, reach)
+            case ast.keyword() if isinstance(outer := parents[parent], ast.Call):
+                self._passed(function, outer, node, reach)
             case ast.IfExp(test) | ast.If(test) | ast.While(test) | ast.UnaryOp(_, test) if (
                 test is node
             ):
@@ -129,10 +135,27 @@ class _Search:
                 self._use(function, parent, parents, reach)
             case ast.Assign([target, *_]) | ast.AnnAssign(target):
                 self._assigned(function, target, reach)
+            case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE(), *_]):
+                needs.members.add("__lt__")
             case ast.Compare() | ast.FormattedValue():
                 pass
             case _:
                 needs.escapes |= not isinstance(parent, ast.Assert | ast.Expr)
+
+    def _item(
+        self, function: Function, node: ast.AST, parents: dict[ast.AST, ast.AST], reach: int
+    ) -> None:
+        """`node` is an item, or a loop goes through it."""
+        if self.needs.uses_items or reach < 1:
+            return
+        inner = _Search(self._evaluator)
+        if isinstance(loop := parents[node], ast.For | ast.comprehension):
+            for name in (each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)):
+                inner.follow(function, name, 0)
+        else:
+            inner._use(function, node, parents, 0)
+        found = inner.needs
+        self.needs.uses_items = bool(found.members or found.declared or found.uses_items)
 
     def _iterated(self) -> None:
         self.needs.members.add("__iter__")
@@ -166,6 +189,7 @@ class _Search:
         head = call.func
         name = head.attr if isinstance(head, ast.Attribute) else dotted(head)
         self.needs.is_type_tested |= name in ("isinstance", "callable", "hasattr", "type")
+        self.needs.uses_items |= name in ("sum", "join", "writelines", "max", "min")
         if name in _ITERATE:
             self._iterated()
         elif name in _BY_BUILTIN:

@@ -1,5 +1,5 @@
-def same(value):
-    return value
+def same(size):
+    return size
 
 def other(word):
     return word
