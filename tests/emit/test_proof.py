@@ -38,3 +38,14 @@ def test_the_proof_rejects_any_other_change(rewritten):
     check(GOOD.replace("import os", "import os, sys\nif TYPE_CHECKING:\n    from a import B"))
     with pytest.raises(InputError, match="was not written"):
         check(rewritten)
+
+
+@pytest.mark.parametrize("rewritten", ["a: list = [1]", "b: list = []", "a: list", "a = []"])
+def test_a_variable_may_gain_only_its_annotation(rewritten):
+    def check(line):
+        old, new = (Source(Path("m.py"), f"def f():\n    {e}\n".encode()) for e in ("a = []", line))
+        prove(old, old.parse(), new, annotations=1)
+
+    check("a: list[int] = []")
+    with pytest.raises(InputError, match="was not written"):
+        check(rewritten)

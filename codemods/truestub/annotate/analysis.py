@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from truestub.annotate.confidence import rate
+from truestub.annotate.confidence import HIGH, rate
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import Reached, find_reached
 from truestub.annotate.guards.variables import objection
@@ -194,7 +194,8 @@ class Analysis:
         if observed := self.context.observed:
             stale = observed.matching.stale(self.plans)
             result = result._replace(warnings=[*observed.matching.traces.warnings, *stale])
-        confidences = rate(e for plan in plans for e in plan.evidence.values())
+        edits = (each for plan in plans for each in plan.evidence.values())
+        confidences = dict.fromkeys(self.facts.signatures.decided, HIGH) | rate(edits)
         jobs = worthwhile_jobs(self._threads, sum(len(each.source.raw) for each in self.plans))
         with mapped(_render, plans, workers=jobs if jobs > 1 else 0) as rendered:
             counted = self._progress.count("Rendering", rendered, len(plans))
