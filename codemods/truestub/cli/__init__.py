@@ -99,7 +99,9 @@ def _trace(options: dict[str, Any], progress: Progress) -> int:
     from truestub.traces.running import trace
 
     root, output = project_root(Path.cwd()), Path(options["output"])
-    run = trace(options["words"], root, output)
+    if not (words := options["words"][options["words"][:1] == ["--"] :]):
+        raise FatalError("name a command to run, as in `truestub trace -- python -m pytest`")
+    run = trace(words, root, output)
     message = f"traced {count(run.functions, 'function')} into {shown(output.absolute())}"
     if not run.functions:
         message = (

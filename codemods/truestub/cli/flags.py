@@ -151,7 +151,7 @@ def _add_trace(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         allow_abbrev=False,
     )
     add = command.add_argument
-    add("words", nargs="+", metavar="COMMAND", help="a program and its arguments")
+    add("words", nargs=argparse.REMAINDER, metavar="COMMAND", help="a program and its arguments")
     add(
         "--output",
         default=".truestub/traces",

@@ -29,7 +29,7 @@ EDIT_CODES = {
     "from-stub": "copied from a stub",
 }
 SKIP_CODES = {
-    "unknown-value": "a returned value has no known type",
+    "unknown-value": "one of its values has no known type",
     "unknown-flow": "a context manager may swallow an error",
     "placeholder": "abstract, Protocol or empty body",
     "overload": "overloads decide the type",

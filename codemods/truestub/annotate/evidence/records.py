@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from truestub.annotate.general.records import Record
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter, Result, Subject
+from truestub.annotate.usage.consumers import is_only_read
 from truestub.annotate.usage.needs import reads_of
 from truestub.index.resolve import definitions
 from truestub.index.syntax import position, statements
@@ -38,7 +39,8 @@ def result(subject: Result, evaluator: Evaluator) -> Iterator[Evidence]:
     if not found and len(displays[0]) <= _MOST_KEYS:
         columns = {k: [evaluator.type_of(function, e[k]) for e in displays] for k in displays[0]}
         fields = {key: _field(subject, types, evaluator) for key, types in columns.items()}
-        if all(map(is_definite, fields.values())) and len({*fields.values()}) > 1:
+        is_known = all(is_definite(each) and each is not NONE for each in fields.values())
+        if is_known and len({*fields.values()}) > 1 and is_only_read(evaluator.index, function):
             found = records.declare(function, "result", Record(fields, True))
     if found:
         yield subject.exactly(found, "it always returns a dict with these keys")

@@ -10,7 +10,8 @@ from truestub.index.layout import Origin
 from truestub.index.scopes import Class, Function, Module, Scope, enclosing
 from truestub.model.types import ANY, Instance, Type, is_instance_of, map_parts
 
-_TRIVIAL = ("abc", "unittest.mock", "typing")
+_MOCKS = ("unittest.mock", "mock.mock")
+_TRIVIAL = ("abc", "typing")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests|conftest)\.py$)")
 
 
@@ -23,6 +24,8 @@ class Visibility:
         home, module = cls.module, place.module
         if isinstance(cls.outermost, Function):
             return cls.parent in enclosing(place.parent or place)
+        if any(each.module.name in _MOCKS for each in self._hierarchy.mro(cls)):
+            return False
         if home is module:
             return True
         if home.origin is Origin.PROJECT and self.is_test(home):

@@ -15,6 +15,7 @@ from truestub.annotate.general.words import is_named_after, words
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.annotate.usage.callers import is_private
+from truestub.annotate.usage.needs import Needs
 from truestub.index.layout import Origin
 from truestub.index.scopes import Class
 from truestub.model.types import (
@@ -107,10 +108,13 @@ class Widener:
         match type_:
             case Signature():
                 return self._as_called(type_)
-            case Instance(name) if is_alone:
-                cls = self._hierarchy.index.cls(name)
-                base = self._base(cls) if cls.module.origin is Origin.PROJECT else cls
-                return self._hierarchy.as_base(type_, base) or type_
+            case Instance(name, (Instance() as item,)) if self._needs.item_members:
+                if self._hierarchy.index.cls(name).module.origin is Origin.STDLIB:
+                    singular = self._subject.name.removesuffix("s")
+                    items = Needs(self._needs.item_members, escapes=self._needs.escapes)
+                    return Instance(name, (self._as_base(item, singular, items),))
+            case Instance() if is_alone:
+                return self._as_base(type_, self._subject.name, self._needs)
         return type_
 
     def _as_called(self, signature: Signature) -> Signature:
@@ -133,15 +137,26 @@ class Widener:
             params.append(seen[number] if known is NEVER and seen and len(seen) == count else known)
         return Signature(tuple(params), result)
 
-    def _base(self, cls: Class) -> Class:
-        """The one that the parameter is named after, if that has all that is asked of it."""
-        subject, needs = self._subject, self._needs
-        if set(words(cls.name)) <= set(words(subject.function.name)):
-            return cls
-        for base in self._hierarchy.mro(cls)[::-1]:
-            if base.module.origin is Origin.PROJECT and is_named_after(subject.name, base.name):
-                fits = all(self._hierarchy.fits(Instance(base.ref), e) for e in needs.declared)
-                if fits and all(has_member(self._evaluator, base, each) for each in needs.members):
-                    if self._context.visibility.may_name(base, subject.function):
-                        return base
-        return cls
+    def _as_base(self, sample: Instance, name: str, needs: Needs) -> Instance:
+        """The highest base that has all that is asked of it, unless a name speaks for its class."""
+        hierarchy, function = self._hierarchy, self._subject.function
+        cls = hierarchy.index.cls(sample.cls)
+        if set(words(cls.name)) <= set(words(function.name)):
+            return sample
+        # The samples of several subclasses have been merged already.
+        is_leaf = not hierarchy.index.survey.descendants(cls.name)
+        is_told = is_leaf and bool(needs.members) and not needs.escapes
+        for base in hierarchy.mro(cls)[::-1]:
+            is_meant = is_named_after(name, base.name) or (
+                is_told and not is_named_after(name, cls.name)
+            )
+            if is_meant and base.module.origin is Origin.PROJECT and self._suffices(base, needs):
+                return hierarchy.as_base(sample, base) or sample
+        return sample
+
+    def _suffices(self, base: Class, needs: Needs) -> bool:
+        return (
+            all(self._hierarchy.fits(Instance(base.ref), each) for each in needs.declared)
+            and all(has_member(self._evaluator, base, each) for each in needs.members)
+            and self._context.visibility.may_name(base, self._subject.function)
+        )

@@ -8,7 +8,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Names that say nothing of a type.
 ANY_VALUE = {
     *("value", "val", "obj", "item", "data", "other", "default", "arg", "key", "result", "rv"),
-    *("el", "elem", "element", "const", "init", *"abkvxy"),
+    *("el", "elem", "element", "const", "init", *"abkovxy"),
 }
 ANY_COLLECTION = {
     *("seq", "seqs", "sequence", "iterable", "items", "keys", "values", "d", "dct", "mapping"),

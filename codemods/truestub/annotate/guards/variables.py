@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from truestub.annotate.guards.comments import TYPE_COMMENT
+from truestub.annotate.guards.readers.files import passes
 from truestub.emit.sections import leading_imports
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
-from truestub.index.resolve import full_name
+from truestub.index.resolve import Index, full_name
 from truestub.index.scopes import Binding, Class, Module
 from truestub.index.syntax import callee_of, dotted
 from truestub.model.codes import Reason
@@ -16,10 +17,10 @@ from truestub.project.source import last_line
 
 _HARMLESS = {"typing.final", "functools.total_ordering", "abc.ABCMeta"}
 _MAKE_FIELDS = ("enum.Enum", "typing.NamedTuple", "torch.nn.modules.module.Module")
-_READS = (
-    rb"(?:dataclass|define|attrs?(?:\.s)?|frozen|hints|annotations)(?:\([^()]*\))?\(\s*%s\b"
-    rb"|%s\.__annotations__"
+_HARMLESS_USE = re.compile(
+    rb"\s*(?:class [^*]*$|except\b|raise\b)|.*\b(?:super|issubclass|raises)\("
 )
+_ANNOTATION = re.compile(rb"\w: [\w.\[\], |]*$")
 _OPT_OUT = re.compile(rb"#\s*truestub:\s*skip\b")
 _COMPILED = re.compile(rb"(?m)^(?:import|from) +cython\b|^#\s*cython:")
 
@@ -39,7 +40,7 @@ def objection(hierarchy: Hierarchy, write: Binding) -> Reason | None:
     if isinstance(scope, Module) and b"__annotations__" in source.data:
         return Reason("runtime-annotations", "the module may read its own annotations")
     if isinstance(scope, Class) and (reader := _field_maker(hierarchy, scope)):
-        return Reason("class-field", f"`{reader}` may take an annotation here for a field")
+        return Reason("class-field", f"by way of `{reader}`, an annotation here may make a field")
     return None
 
 
@@ -54,7 +55,7 @@ def _field_maker(hierarchy: Hierarchy, cls: Class) -> str | None:
     for each in dict.fromkeys(base for member in family for base in hierarchy.mro(member)):
         if found := _marks(hierarchy, each):
             return found
-    return None
+    return next((each.name for each in family if _is_handed_on(index, each)), None)
 
 
 def _marks(hierarchy: Hierarchy, cls: Class) -> str | None:
@@ -68,8 +69,16 @@ def _marks(hierarchy: Hierarchy, cls: Class) -> str | None:
     for node in (*cls.node.decorator_list, *(each.value for each in cls.node.keywords)):
         if full_name(index.resolve(cls.parent, callee_of(node))) not in _HARMLESS:
             return dotted(callee_of(node)) or cls.name
-    name = re.escape(cls.name.encode())
-    texts = (index.survey.texts[each] for each in index.survey.files_with(cls.name.encode()))
-    is_read = any(re.search(_READS % (name, name), each) for each in texts)
     own = cls.module.source.segment(cls.node)
-    return cls.name if is_read or b"__annotations__" in own or b"type_hints" in own else None
+    return cls.name if b"__annotations__" in own or b"type_hints" in own else None
+
+
+def _is_handed_on(index: Index, cls: Class) -> bool:
+    """Whoever gets the class as a value may make a model of it, or derive one from it."""
+    for path in index.survey.files_with(cls.name.encode()):
+        text = index.survey.texts[path]
+        for end in passes(text, cls.name, called=False):
+            line = text[text.rfind(b"\n", 0, end) + 1 : end]
+            if not _HARMLESS_USE.match(line) and not _ANNOTATION.search(line):
+                return True
+    return False

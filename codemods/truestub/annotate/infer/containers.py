@@ -69,18 +69,18 @@ class Containers:
         others = [each for each in options if each not in containers]
         first = containers[0] if containers else None
         if not isinstance(first, Instance):
-            return unknown if list(self._additions(slot, 1)) else initial
+            return unknown if list(self.additions(slot, 1)) else initial
         rows: list[Addition | None] = []
         for each in containers:
             rows.append(each.args if isinstance(each, Instance) and each.cls == first.cls else None)
         width = 2 if is_instance_of(first, "dict") else 1
-        rows += self._additions(slot, width)
+        rows += self.additions(slot, width)
         known = [row for row in rows if row is not None and len(row) == width]
         if len(known) < len(rows) or any(map(_binds_two_names, slot.writes)):
             return unknown
         parts = (part for row in known for each in row for part in walk(each))
         if any(is_instance_of(part, "dict", "list", "set") for part in parts):
-            if any(_takes_out(node, parents) for _, node, parents in self._uses(slot)):
+            if any(_takes_out(node, parents) for _, node, parents in self.uses(slot)):
                 return unknown  # An inner container may be changed under another name.
         joins = self._expressions.joins
         columns = [{joins.widen(row[i]): None for row in known} for i in range(width)]
@@ -88,9 +88,9 @@ class Containers:
             self._uniform.add(slot)
         return union([Instance(first.cls, tuple(map(joins.join, columns))), *others])
 
-    def _additions(self, slot: Slot, width: int) -> Iterator[Addition | None]:
+    def additions(self, slot: Slot, width: int) -> Iterator[Addition | None]:
         """What each use puts in, or None for a use that may put in anything."""
-        for scope, node, parents in self._uses(slot):
+        for scope, node, parents in self.uses(slot):
             parent = parents[node]
             # What came from elsewhere has its type already, whoever else gets to see it.
             is_handed_on = isinstance(parent, ast.Call | ast.keyword | ast.Assign)
@@ -98,7 +98,7 @@ class Containers:
                 is_plain = not _in_inner_scope(node, parents)
                 yield self._addition(scope, node, parents, width) if is_plain else None
 
-    def _uses(self, slot: Slot) -> Iterator[tuple[Scope, ast.expr, dict[ast.AST, ast.AST]]]:
+    def uses(self, slot: Slot) -> Iterator[tuple[Scope, ast.expr, dict[ast.AST, ast.AST]]]:
         for scope in self._users(slot):
             parents, by_name = self._parents_in(scope)
             for node in by_name.get(slot.name, ()):

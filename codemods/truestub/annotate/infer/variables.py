@@ -48,7 +48,7 @@ class Variables:
         self._hierarchy, self._annotations = expressions.hierarchy, expressions.annotations
         self._traits, self._slots = expressions.traits, expressions.slots
         self._signatures = expressions.signatures
-        self._containers = Containers(expressions)
+        self.containers = Containers(expressions)
         self._types = Table[Slot, Type](expressions.memo)
         self._doubts = Table[Slot, bool](expressions.memo)
         self._later = Table[Slot, dict[Type, set[Scope]]](expressions.memo)
@@ -162,7 +162,7 @@ class Variables:
         # One type may also be the join of several, as `float` is of `0` and `0.5`.
         first = next((each for each in slot.writes if each.kind is Kind.ASSIGNMENT), None)
         initial = first and self._expressions.joins.widen(self._written(slot, first))
-        return initial != type_ and not self._containers.is_uniform(slot)
+        return initial != type_ and not self.containers.is_uniform(slot)
 
     def _at_use(
         self, scope: Scope, node: ast.expr, slot: Slot, receiver: Type | None
@@ -211,7 +211,7 @@ class Variables:
             return False
         if slot.is_fresh_container:
             return True
-        if not self._containers.is_added_to(slot):
+        if not self.containers.is_added_to(slot):
             return False
         values = (self._written(slot, w) for w in slot.writes if w.kind is not Kind.AUGMENTED)
         options = alternatives(union(values))
@@ -289,7 +289,7 @@ class Variables:
             plain = (w for w in slot.writes if w.kind is not Kind.AUGMENTED and w not in updates)
             type_ = union(self._written(slot, write) for write in plain)
             if is_filled:
-                type_ = self._containers.filled(slot, type_)
+                type_ = self.containers.filled(slot, type_)
             else:
                 type_ = self._updated(slot, type_, updates)
             if is_filled or not slot.is_set_by_holder:

@@ -49,6 +49,7 @@ class Needs:
     is_type_tested: bool = False
     has_text_keys: bool = False
     uses_items: bool = False  # It asks something of what it holds.
+    item_members: set[str] = field(default_factory=set)
     uses_result: bool = False  # Of a call of the value.
     escapes: bool = False  # To a place that may ask more of it.
 
@@ -105,7 +106,10 @@ class _Search:
                     self._item(function, call, parents, reach)
             case ast.Subscript(value, _, context) if value is node:
                 needs.members.add(_SUBSCRIPTS[type(context)])
-                self._item(function, parent, parents, reach)
+                follow = self._use if isinstance(parent.slice, ast.Slice) else self._item
+                escapes = needs.escapes
+                follow(function, parent, parents, reach)
+                needs.escapes = escapes  # Only a part of it goes there.
                 needs.has_text_keys |= isinstance(getattr(parent.slice, "value", None), str)
             case ast.For() | ast.comprehension() | ast.Starred() | ast.YieldFrom():
                 self._iterated()
@@ -146,7 +150,7 @@ class _Search:
         self, function: Function, node: ast.AST, parents: dict[ast.AST, ast.AST], reach: int
     ) -> None:
         """`node` is an item, or a loop goes through it."""
-        if self.needs.uses_items or reach < 1:
+        if reach < 1:
             return
         inner = _Search(self._evaluator)
         if isinstance(loop := parents[node], ast.For | ast.comprehension):
@@ -155,7 +159,8 @@ class _Search:
         else:
             inner._use(function, node, parents, 0)
         found = inner.needs
-        self.needs.uses_items = bool(found.members or found.declared or found.uses_items)
+        self.needs.item_members |= found.members
+        self.needs.uses_items |= bool(found.members or found.declared or found.uses_items)
 
     def _iterated(self) -> None:
         self.needs.members.add("__iter__")

@@ -99,6 +99,11 @@ def _plain_target(write: Binding) -> ast.Name | ast.Attribute | None:
 def _may_be_wrong(slot: Slot, write: Binding) -> bool:
     if slot.declaration or slot.name.endswith("__") or slot.name == "_":
         return False
+    if any(
+        isinstance(w.scope, Class) and w is not write and isinstance(w.value, ast.Call)
+        for w in slot.writes
+    ):
+        return False  # A subclass may put a descriptor in its place.
     if any(each.kind in (Kind.IMPORT, Kind.DEFINITION) for each in slot.writes):
         return False
     scopes: set[Scope] = {each.scope for each in slot.writes}

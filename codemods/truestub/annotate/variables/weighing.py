@@ -12,6 +12,7 @@ from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Context
 from truestub.annotate.usage.needs import needs_of
 from truestub.annotate.variables.candidates import Candidate, is_empty, is_filled_at_once
+from truestub.annotate.variables.contents import contents
 from truestub.index.scopes import Class, Function, Kind
 from truestub.index.syntax import dotted, is_constant, statements
 from truestub.model.codes import NEEDS_NONE
@@ -55,7 +56,9 @@ def _is_inferred(candidate: Candidate, type_: Type, evaluator: Evaluator) -> boo
     assert isinstance(write.node, ast.Assign) and write.value is not None
     if is_empty(write.value):
         is_mixed = any(isinstance(part, Union) for part in walk(type_))
-        is_set_again = sum(w.kind is Kind.ASSIGNMENT for w in slot.by_scope[write.scope]) > 1
+        is_set_again = any(
+            w.kind is Kind.ASSIGNMENT and not is_empty(w.value) for w in slot.by_scope[write.scope]
+        )
         if isinstance(write.value, ast.Tuple):
             return len(slot.writes) == 1
         name = dotted(write.node.targets[0]) or ""
@@ -78,13 +81,16 @@ def _from_samples(
         if len(samples) == 1 and (type_ := _like(samples[0], declared, evaluator)):
             if all(admits(evaluator.hierarchy, type_, each) for each in seen):
                 return Evidence(site, type_, Bound.AT_MOST, "used-as", "it is used as this type")
-    if not seen:
+    put_in, is_all = contents(candidate, evaluator) if is_empty(write.value) else ([], False)
+    if not seen and not is_all:
         return None
-    merged = context.merger.merge((*samples, *(each for each in seen if each is not ANY)))
+    merged = context.merger.merge((*samples, *put_in, *(e for e in seen if e is not ANY)))
     is_blank = isinstance(merged, Instance) and set(merged.args) == {NEVER}
     if is_blank or ANY in alternatives(merged) or merged in (NONE, NEVER):
         return None
     type_ = shortened(evaluator.finisher.loosely(place, filled(merged)))
+    if is_all and not seen:
+        return Evidence(site, type_, Bound.AT_LEAST, "assigned-values", "all its items are known")
     return Evidence(site, type_, Bound.AT_LEAST, "traced", "the traces show it with such values")
 
 

@@ -12,7 +12,7 @@ from truestub.annotate.general.widening import Widener
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.solver.fallbacks.bounds import has_strangers, passed, required
 from truestub.annotate.solver.objections import objections
-from truestub.annotate.solver.ranking import Role, fallbacks
+from truestub.annotate.solver.ranking import Role, fallbacks, gathered
 from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Parameter
 from truestub.annotate.usage.callees import receivers
@@ -50,6 +50,9 @@ def fall_back(subject: Parameter, evaluator: Evaluator) -> Evidence | None:
         is_guess = found[0].code in GUESSES
         if is_guess and _is_beyond_guessing(subject):
             return None
+        if found[0].source == "namesakes":
+            if any(each.type is ANY for each in gathered(subject, evaluator, "traces")):
+                return None  # It was given something else.
         told = [each for each in found if each.type not in (NONE, NEVER, ANY)]
         if not told or (_is_marker(subject) and (role is Role.SUGGESTS or len(found) == 1)):
             continue  # Nobody documents a marker, and it says nothing of the real values.
