@@ -152,7 +152,7 @@ def home_of(scope: Scope, name: str) -> Scope:
 
 def _is_same(found: object, symbol: object) -> bool:
     """An import may find the stub that stands beside the source."""
-    kinds = Class | Function | Variable
-    if isinstance(found, kinds) and isinstance(symbol, kinds):
-        return found.fullname == symbol.fullname
+    match found, symbol:
+        case Class() | Function() | Variable() as first, Class() | Function() | Variable() as other:
+            return first.fullname == other.fullname
     return found == symbol
