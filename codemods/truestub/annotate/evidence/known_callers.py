@@ -24,6 +24,10 @@ _ROOTS = ("abc", "typing", "enum", "builtins")
 
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     function, context = subject.function, subject.context
+    if not context.observed and (subject.uses.is_type_tested or subject.is_variadic):
+        return
+    if not context.observed and _has_hidden_callers(subject, evaluator):
+        return
     passed = subject.arrivals.direct(function, subject.name)
     detached = (blanked(evaluator.joins.detached(each)) for each in passed)
     samples = [context.visibility.as_known(each, function) for each in detached]
@@ -38,12 +42,6 @@ def _are_convincing(subject: Parameter, samples: Sequence[Type], evaluator: Eval
     """With no trace to check it against, only one plain class will do, and no sign of another."""
     first = samples[0]
     if len(set(samples)) > 1 or not isinstance(first, Instance) or first.args:
-        return False
-    if (
-        subject.uses.is_type_tested
-        or subject.is_variadic
-        or _has_hidden_callers(subject, evaluator)
-    ):
         return False
     if not (
         _is_plain_scalar(subject)

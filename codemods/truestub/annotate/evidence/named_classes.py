@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from truestub.annotate.general.fitting import has_member
-from truestub.annotate.general.words import is_exactly, is_named_after
+from truestub.annotate.general.words import is_exactly
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.model.evidence import Evidence
@@ -17,11 +17,7 @@ from truestub.model.types import (
 
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     function, hierarchy, context = subject.function, evaluator.hierarchy, subject.context
-    named = [
-        e
-        for e in context.namesakes.classes(function.module.package)
-        if is_named_after(subject.name, e.name)
-    ]
+    named = context.namesakes.classes(subject.name, function.module.package)
     if not named or subject.is_variadic:
         return
     needs = subject.needs(evaluator)

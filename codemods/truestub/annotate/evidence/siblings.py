@@ -16,7 +16,8 @@ from truestub.model.types import (
 def parameter(subject: Parameter, evaluator: Evaluator) -> Iterator[Evidence]:
     _, *twins = twins_below(evaluator.relatives, subject.function, subject.arg)
     found = {evaluator.signatures.parameter(*each): each[0] for each in twins}
-    found.pop(None, None)
+    if subject.context.observed:  # Without traces, a bare override may take anything.
+        found.pop(None, None)
     for type_, override in found.items() if len(found) == 1 else ():
         if type_ and is_definite(type_):
             reason = f"its override `{override.qualname}` takes this"

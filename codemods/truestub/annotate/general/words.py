@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Names that say nothing of a type.
@@ -18,8 +19,14 @@ ANY_COLLECTION = {
 _NO_MEANING = {"base", "abstract"}
 
 
-def words(name: str) -> list[str]:
-    return [each.lower() for each in _WORD.findall(name)]
+@lru_cache(maxsize=1 << 15)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(each.lower() for each in _WORD.findall(name))
+
+
+def initial(name: str) -> str:
+    """A name has the same one as whatever it is named after."""
+    return next((each[0] for each in words(name)[::-1] if each not in _NO_MEANING), "")
 
 
 def is_named_after(name: str, title: str) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections import Counter, defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 
+from truestub.annotate.general.words import initial, is_named_after
 from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.infer.memo import Table
 from truestub.index.scopes import Class, Function, Module
@@ -18,13 +19,16 @@ class Namesakes:
     def __init__(self, facts: Facts) -> None:
         self._facts, self._index = facts, facts.hierarchy.index
         self._types = Table[tuple[str, Module | str], Counter[Type]](facts.memo)
+        self.classes = cache(self._named)
 
     def types(self, name: str, within: Module | str) -> Counter[Type]:
         """Of the parameters of that name in a module or a package."""
         return self._types.get((name, within), None, None, self._count, name, within)
 
-    def classes(self, package: str) -> list[Class]:
-        return self._classes.get(package, [])
+    def _named(self, name: str, package: str) -> list[Class]:
+        """The classes of a package that a variable of this name may be named after."""
+        found = self._classes.get((package, initial(name)), [])
+        return [each for each in found if is_named_after(name, each.name)]
 
     def _count(self, name: str, within: Module | str) -> Counter[Type]:
         found = self._parameters.get((name, within), [])
@@ -52,8 +56,9 @@ class Namesakes:
         return found
 
     @cached_property
-    def _classes(self) -> dict[str, list[Class]]:
-        found = defaultdict[str, list[Class]](list)
+    def _classes(self) -> dict[tuple[str, str], list[Class]]:
+        found = defaultdict[tuple[str, str], list[Class]](list)
         for module in self._modules:
-            found[module.package] += (e for e in module.children if isinstance(e, Class))
+            for each in (each for each in module.children if isinstance(each, Class)):
+                found[module.package, initial(each.name)].append(each)
         return found
