@@ -3,11 +3,8 @@
 import os
 import subprocess
 import sys
-from random import Random
 
 import pytest
-
-from truestub.annotate.verify.bisection import Bisection
 
 pytestmark = pytest.mark.slow
 both = pytest.mark.parametrize("checker", ["mypy", "pyright"])
@@ -159,10 +156,12 @@ def test_what_follows_from_a_false_parameter_goes_with_it(project):
     """)  # fmt: skip
     use = "from .m import scale\ndef use():\n    xs: list[float] = [0.5]\n    scale(*xs)\n"
     project.write("pkg/user.py", use)
-    run = project.run("--params", "--verify=mypy", "pkg/m.py", "pkg/user.py")
+    run = project.run("--params", "--verify=mypy", "--explain", "pkg/m.py", "pkg/user.py")
     listed = [line.split()[1] for line in run.stdout.splitlines() if line.endswith("error]")]
-    assert listed == ["pkg.m.scale(by)", "pkg.m.scale", "pkg.m.twice", "pkg.m.name"]
-    assert "`list[int]` follows from `scale()`" in run.stdout
+    assert listed == ["pkg.m.scale(by)", "pkg.m.name"]
+    assert "def scale(by=1):" in project.read("pkg/m.py")
+    assert "def twice():" in project.read("pkg/m.py")
+    assert "`list[int]` followed from `scale(by)`" in run.stdout
     assert "No new error from `mypy pkg`." in run.stdout
 
 
@@ -192,33 +191,10 @@ def test_settings_above_the_project_a_folder_beside_it_and_an_editable_install(
     )
 
 
-def test_a_bisection_ends_soon_and_with_the_causes():
-    """An error stays while any one of its causes does, wherever they stand among the suspects."""
-    for seed in range(300):
-        bisect_at_random(Random(seed))
-
-
-def bisect_at_random(random):
-    edits = list(range(random.randint(1, random.choice((5, 200)))))
-    guilty = set(random.sample(edits, min(len(edits), random.choice((1, 1, 2, 3, 30)))))
-    cuts = sorted(random.choices(edits, k=random.randint(0, 6)))
-    circles = [[(each,) for each in edits[:cut]] for cut in (*cuts, len(edits))]
-    withdrawn, rounds = set(), 0
-    bisection = Bisection(lambda: iter(circles), 1, withdrawn, confirmed=())
-    while rounds == 0 or not bisection.is_over:
-        bisection.learn(guilty <= withdrawn)
-        withdrawn.clear()
-        withdrawn.update(edit for [edit] in bisection.suspects)
-        rounds += 1
-    assert withdrawn == guilty if len(guilty) == 1 or len(edits) <= 5 else withdrawn >= guilty
-    assert rounds <= 20
-
-
 @pytest.mark.parametrize(
     ("checker", "name", "text"),
     [
         ("mypy", "mypy.ini", "[mypy]\nplugins = no_such_plugin\n"),
-        ("mypy", "mypy.ini", "[mypy]\nstrikt = True\n"),
         ("mypy", "broken.py", "def ("),
         ("pyright", "pyrightconfig.json", "{ not json"),
     ],

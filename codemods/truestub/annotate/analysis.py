@@ -1,4 +1,4 @@
-"""Work out the new text of a project's files: parse, copy, solve, verify and render."""
+"""Work out the new text of a project's files: parse, copy, solve and render."""
 
 from __future__ import annotations
 
@@ -221,7 +221,7 @@ def _render(plan: FilePlan) -> bytes | Failure:
         return too_deep(plan.module.path).failure
 
 
-def _solved(job: Job, hierarchy: Hierarchy, progress: Progress) -> Analysis:
+def solved(job: Job, hierarchy: Hierarchy, progress: Progress) -> Analysis:
     survey = hierarchy.index.survey
     size = sum(len(survey.texts.get(path, b"")) for path in job.styles)
     has_spare_core = worthwhile_jobs(job.settings.jobs or default_jobs(), size) > 1
@@ -249,20 +249,5 @@ def _solved(job: Job, hierarchy: Hierarchy, progress: Progress) -> Analysis:
 
 def analyse(job: Job, progress: Progress) -> tuple[Analysis, ProjectResult]:
     """From scratch."""
-    hierarchy = read_project(job)
-    survey, settings = hierarchy.index.survey, job.settings
-    with contextlib.ExitStack() as stack:
-        trials = None
-        if settings.verify:  # Before the work, so that a missing checker is found at once.
-            from truestub.annotate.verify.trials import Trials
-
-            trials = Trials(stack, job.project, settings, survey, job.environment.site_packages)
-        analysis = _solved(job, hierarchy, progress)
-        if trials:
-            from truestub.annotate.verify.search import withdraw_from
-
-            withdraw_from(
-                [*analysis.plans.values()], trials, own_evaluator(Facts.of(hierarchy)), progress
-            )
-    checkers = [str(each) for each in trials.checkers] if trials else []
-    return analysis, analysis.render()._replace(verified_by=checkers)
+    analysis = solved(job, read_project(job), progress)
+    return analysis, analysis.render()

@@ -21,8 +21,11 @@ def work_out(job: Job, progress: Progress) -> ProjectResult:
         return ProjectResult([], [])
     progress.show("Reading the project")
     try:
-        # What a checker says rests on more than can be watched.
-        if job.settings.no_cache or job.settings.verify or job.settings.traces or job.unsaved:
+        if job.settings.verify:  # What a checker says rests on more than the cache can watch.
+            from truestub.annotate.verify.passes import verified
+
+            return verified(job, progress)
+        if job.settings.no_cache or job.settings.traces or job.unsaved:
             from truestub.annotate.analysis import analyse
 
             return analyse(job, progress)[1]

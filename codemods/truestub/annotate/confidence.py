@@ -9,10 +9,10 @@ from truestub.model.codes import GUESSES
 from truestub.model.evidence import Evidence
 from truestub.model.sites import Site
 
-HIGH = "high"
+HIGH, MEDIUM, LOW = "high", "medium", "low"
 _DOUBTS = {
-    "low": GUESSES,
-    "medium": ("traced", "documented", "default-value"),
+    LOW: GUESSES,
+    MEDIUM: ("traced", "documented", "default-value"),
 }
 _SELF_EVIDENT = ("no-value", "never-returns", "convention", "from-comment", "from-stub")
 

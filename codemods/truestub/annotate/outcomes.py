@@ -24,6 +24,11 @@ class Outcome(NamedTuple):
     confidence: str = ""  # Of an edit.
 
     @property
+    def site(self) -> tuple[int, str, str | None]:
+        """What tells it from the other outcomes of its file."""
+        return self.line, self.symbol, self.parameter
+
+    @property
     def noun(self) -> str:
         return "parameter" if self.parameter else "variable" if self.variable else "function"
 

@@ -25,7 +25,9 @@ from truestub.project.settings import Settings, lookup, read_toml
 from truestub.project.targets import Project
 
 _UNCHANGED = "No file was changed."
-_NOTE = "note"  # No error, though mypy exits with 1 for it when it writes JSON.
+NOTE = "note"  # No error, though mypy exits with 1 for it when it writes JSON.
+NEEDS_VARIABLE = "var-annotated"
+_SETTINGS_LINE = re.compile(r"(?m)^(\S+\.(?:ini|toml|cfg)): (?!note)(.*)")
 
 
 class Complaint(NamedTuple):
@@ -34,7 +36,7 @@ class Complaint(NamedTuple):
     code: str
     message: str
     hint: str = ""
-    times: int = 1  # How many new errors of this code its line has.
+    checker: str = ""
 
 
 class Checker:
@@ -42,6 +44,7 @@ class Checker:
 
     name: ClassVar[str]
     _python_flag: ClassVar[str]
+    _strict_flags: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -50,9 +53,13 @@ class Checker:
         folder: Path,
         given: Sequence[Path],
         scratch: Scratch,
+        aims_at_green: bool,
     ) -> None:
         self._scratch, self._variables, self._folder = scratch, variables, folder
-        self._settings = self.settings_in(folder) or {}
+        settings = self.settings_in(folder)
+        self._settings, self._aims_at_green = settings or {}, aims_at_green
+        self._is_made_strict = aims_at_green and settings is None
+        self.warnings: list[tuple[Path, str]] = []  # About settings that it goes on without.
         paths = [os.path.relpath(each, folder) for each in given]
         self._paths = [] if self._names_files() else list(dict.fromkeys(paths))
         self._command = [*self._program(python), *self._flags(), *self._paths]
@@ -60,8 +67,9 @@ class Checker:
 
     def __str__(self) -> str:
         """The command that a user would run for the same errors."""
+        strict = self._strict_flags * self._is_made_strict
         place = "" if self._folder == Path.cwd() else f" (run in {shown(self._folder)})"
-        return f"`{shlex.join([self.name, *self._paths])}`{place}"
+        return f"`{shlex.join([self.name, *strict, *self._paths])}`{place}"
 
     @staticmethod
     def settings_in(folder: Path) -> dict[str, object] | None:
@@ -128,9 +136,11 @@ class Checker:
             raise FatalError(f"{self.name} failed, {how}:\n{said}\n{_UNCHANGED}") from None
         home = self._scratch.place(self._folder)
         return [
-            each._replace(path=self._scratch.origin(Path(os.path.normpath(home / each.path))))
+            each._replace(
+                path=self._scratch.origin(Path(os.path.normpath(home / each.path))),
+                checker=self.name,
+            )
             for each in found
-            if each.code != _NOTE
         ]
 
     def stop(self) -> None:
@@ -144,6 +154,7 @@ class Checker:
 
 class Mypy(Checker):
     name, _python_flag = "mypy", "--python-executable"
+    _strict_flags = ("--strict",)
 
     @staticmethod
     def settings_in(folder: Path) -> dict[str, object] | None:
@@ -161,7 +172,7 @@ class Mypy(Checker):
 
     def reads_bare_functions(self) -> bool:
         flag = self._settings.get("check_untyped_defs", self._settings.get("strict"))
-        return str(flag).lower() in ("true", "1", "yes", "on")
+        return self._is_made_strict or str(flag).lower() in ("true", "1", "yes", "on")
 
     def _names_files(self) -> bool:
         return bool(self._settings.keys() & {"files", "packages", "modules"})
@@ -171,17 +182,19 @@ class Mypy(Checker):
         # Where the settings ask for reports, a link could take those to the real project.
         reports = (key for key in self._settings if key == "junit_xml" or key.endswith("_report"))
         outputs = (f"--{key.replace('_', '-')}={own / key}" for key in ("cache_dir", *reports))
-        return ["--output=json", "--warn-unused-ignores", "--incremental", *outputs]
+        checks = [*self._strict_flags] * self._is_made_strict
+        checks += ["--warn-unused-ignores"] * (not self._aims_at_green)
+        return ["--output=json", "--incremental", *checks, *outputs]
 
     def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
-        if re.search(r"(?m)^\S+\.(ini|toml|cfg): (?!note)", errors):
-            raise ValueError  # mypy goes on without the settings that it cannot read.
+        self.warnings = [(self._folder / a, b) for a, b in _SETTINGS_LINE.findall(errors)]
         for each in (json.loads(line) for line in output.splitlines() if line.startswith("{")):
-            code = (each["code"] or "error") if each["severity"] == "error" else _NOTE
+            code = (each["code"] or "error") if each["severity"] == "error" else NOTE
             hint = each["hint"] or ""
-            hint = (
-                "" if "\n" in hint or "https:" in hint else hint
-            )  # Only a one-line piece of advice.
+            # Only one line of advice, which for a module with no types names its stub package.
+            if each["code"] == "import-untyped":
+                hint = hint.partition("\n")[0]
+            hint = "" if "\n" in hint or "https:" in hint else hint
             yield Complaint(Path(each["file"]), each["line"], code, each["message"], hint)
 
     def _readable(self, output: str) -> str:
@@ -200,16 +213,18 @@ class Pyright(Checker):
 
     @staticmethod
     def settings_in(folder: Path) -> dict[str, object] | None:
-        if (path := folder / "pyrightconfig.json").is_file():  # It may have comments.
-            keys = re.findall(r'(?m)^[^/\n]*"(include)"', path.read_text(errors="replace"))
-            return dict.fromkeys(keys, True)
-        table = lookup(read_toml(folder / "pyproject.toml"), "tool", "pyright")
-        return table if isinstance(table, dict) else None
+        if (path := folder / "pyrightconfig.json").is_file():
+            return dict.fromkeys(["include"] * _has_include(path), True)
+        if not isinstance(lookup(read_toml(folder / "pyproject.toml"), "tool", "pyright"), dict):
+            return None
+        return dict.fromkeys(["include"] * _has_include(folder / "pyproject.toml"), True)
 
     def _names_files(self) -> bool:
         return "include" in self._settings
 
     def _flags(self) -> list[str]:
+        if self._is_made_strict:
+            self._scratch.write(self._folder / "pyrightconfig.json", b'{"strict": ["**"]}')
         return ["--outputjson"]
 
     def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
@@ -219,10 +234,27 @@ class Pyright(Checker):
             raise ValueError
         for each in report["generalDiagnostics"]:
             is_unused_ignore = "Unnecessary" in each["message"] and "ignore" in each["message"]
-            if each["severity"] == "error" or is_unused_ignore:
-                line = each.get("range", {}).get("start", {}).get("line", 0) + 1
-                message = " ".join(each["message"].split())
-                yield Complaint(Path(each["file"]), line, each.get("rule", "error"), message)
+            is_warning = each["severity"] == "warning" and self._aims_at_green
+            is_error = each["severity"] == "error" or is_warning or is_unused_ignore
+            line = each.get("range", {}).get("start", {}).get("line", 0) + 1
+            code = each.get("rule", "error") if is_error else NOTE
+            yield Complaint(Path(each["file"]), line, code, " ".join(each["message"].split()))
+
+
+def _has_include(path: Path, seen: tuple[Path, ...] = ()) -> bool:
+    """Whether pyright's settings name the files to check, themselves or through `extends`."""
+    if path in seen or not path.is_file():
+        return False
+    if path.suffix == ".toml":
+        table = lookup(read_toml(path), "tool", "pyright")
+        has_it, base = lookup(table, "include") is not None, lookup(table, "extends")
+    else:  # It may have comments, so it is no JSON.
+        text = re.sub(r"(?m)^\s*//.*", "", path.read_text(errors="replace"))
+        found = re.search(r'"extends"\s*:\s*"([^"]*)"', text)
+        has_it, base = bool(re.search(r'"include"\s*:', text)), found and found[1]
+    if has_it or not isinstance(base, str):
+        return has_it
+    return _has_include((path.parent / base).resolve(), (*seen, path))
 
 
 def set_up(
@@ -237,7 +269,9 @@ def set_up(
         for path in project.given:
             folders = (each for each in _folders_above(path) if kind.settings_in(each) is not None)
             given[next(folders, project.root)].append(_widened(path, project.root))
-        found += (kind(python, variables, *each, scratch) for each in given.items())
+        found += (
+            kind(python, variables, *each, scratch, settings.complete) for each in given.items()
+        )
     return found
 
 

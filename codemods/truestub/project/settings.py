@@ -31,6 +31,7 @@ class Settings:
     write_baseline: str | None = None
     all: bool = False
     baseline: str | None = None
+    complete: bool = False
     engine: str = "pyrefly"
     exclude: tuple[str, ...] = ()
     exclude_modules: tuple[str, ...] = ()
@@ -128,6 +129,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
 KEYS: Mapping[str, Callable[[object], object]] = {
     "all": _flag,
     "baseline": _text,
+    "complete": _flag,
     "engine": _one_of(ENGINES),
     "exclude": _texts,
     "exclude-modules": _texts,

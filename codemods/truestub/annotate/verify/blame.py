@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from truestub.annotate.infer.evaluator import Evaluator
-from truestub.annotate.verify.inputs import Input, Inputs, Role
+from truestub.annotate.verify.inputs import Input, Inputs, Role, Written
 from truestub.annotate.verify.lines import is_in_header
 from truestub.checkers.verifiers import Complaint
+from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit
 from truestub.index.scopes import Function, Module, Scope, enclosing
 from truestub.index.syntax import FunctionNode, blocks, parameters, statements
@@ -23,6 +23,8 @@ _Ranked = Iterator[tuple[int, Suspect]]
 _OF_RESULT = re.compile(r"(?i)(?<!func-)return|empty-body|no-any-return")
 _OF_BEING_TYPED = re.compile(r"no-untyped|var-annotated")
 _OF_ARGUMENTS = re.compile(r"arg-type|call-|Argument|CallIssue|ignore|Ignore|type-var")
+_OF_ARGUMENT = re.compile(r"arg-type|reportArgumentType")
+_OF_ASSIGNMENT = re.compile(r"(?i)assignment|-item")
 _POSITION = re.compile(r"(?:Argument|Parameter) (\d+)")
 _WORD = re.compile(r"\w+")
 _AS_REPORTED = {n: n.lower() for n in ("Dict", "FrozenSet", "List", "Set", "Tuple", "Type")}
@@ -32,31 +34,46 @@ _UNTOLD, _NAMESAKE, _UNLIKELY = 3, 2, 8
 
 
 class Blame:
-    def __init__(self, edits: Sequence[Edit], evaluator: Evaluator) -> None:
+    """With `is_all_typed`, every function has annotations, whichever edits are withdrawn."""
+
+    def __init__(self, edits: Sequence[Edit], evaluator: Evaluator, is_all_typed: bool) -> None:
         self._edits, self._index, self._inputs = edits, evaluator.index, Inputs(evaluator)
+        self._is_all_typed = is_all_typed
         self._by_name: defaultdict[str, list[Edit]] = defaultdict(list)
         self._by_function: defaultdict[Scope, list[Edit]] = defaultdict(list)
         for edit in edits:
             self._by_function[edit.function].append(edit)
             self._by_name[edit.function.name].append(edit)
 
-    def suspects(self, error: Complaint, reads_bare_functions: bool) -> Iterator[list[Suspect]]:
-        """Wider and wider circles. The last has every edit."""
-        said = _Message(error)
-        is_source = error.path.suffix in (".py", ".pyi") and error.path.is_file()
-        if isinstance(module := self._index.load_file(error.path) if is_source else None, Module):
-            ranks: dict[Suspect, int] = {}
+    def near(self, error: Complaint, reads_bare_functions: bool) -> list[Suspect]:
+        said, ranks = _Message(error), dict[Suspect, int]()
+        if module := self._module(error):
             for rank, suspect in self._near(module, said, reads_bare_functions):
                 if suspect:
                     ranks[suspect] = min(rank, ranks.get(suspect, rank))
-            for _, circle in itertools.groupby(sorted(ranks, key=ranks.__getitem__), ranks.get):
-                yield sorted(circle, key=said.precedence)
+        return sorted(ranks, key=lambda each: (ranks[each], said.precedence(each)))
+
+    def far(self, error: Complaint) -> Iterator[Suspect]:
+        """Every edit, beginning with those that the error's file may use."""
+        said, groups, seen = _Message(error), [self._edits], set[Edit]()
+        if module := self._module(error):
             names = dict.fromkeys(_WORD.findall(f"{error.message} {module.source.data.decode()}"))
             named = [edit for name in names for edit in self._by_name.get(name, ())]
-            yield from said.split(
-                [*named, *(e for e in self._edits if e.function.module is module)]
-            )
-        yield from said.split(self._edits)
+            groups.insert(0, [*named, *(e for e in self._edits if e.function.module is module)])
+        for group in groups:
+            new = [each for each in dict.fromkeys(group) if each not in seen]
+            seen.update(new)
+            new.sort(key=lambda each: (not said.tells(each), said.precedence((each,))))
+            yield from ((each,) for each in new)
+
+    def doubts(self, error: Complaint, edit: Edit) -> bool:
+        """False if the edit only has a function checked, and so may well be true."""
+        return not _OF_BEING_TYPED.search(error.code) and _Message(error).tells(edit)
+
+    def _module(self, error: Complaint) -> Module | None:
+        is_source = error.path.suffix in (".py", ".pyi") and error.path.is_file()
+        module = self._index.load_file(error.path) if is_source else None
+        return module if isinstance(module, Module) else None
 
     def _near(self, module: Module, said: _Message, reads_bare: bool) -> _Ranked:
         line = said.error.line
@@ -107,17 +124,19 @@ class Blame:
                         (edit,),
                     )
                 elif input_.role is Role.ARGUMENTS and said.doubt(edit) < 0 and not distance:
-                    yield (
-                        -4,
-                        (edit,),
-                    )  # It is refuted. To leave the caller unchecked would hide that.
+                    # It is refuted. To leave the caller unchecked would hide that.
+                    yield -4, (edit,)
                 else:
                     yield distance + said.doubt(edit), (edit,)
 
     def _edits_of(self, input_: Input) -> list[Edit]:
         function, role = input_
+        if isinstance(function, Written):
+            named = (each for each in self._by_name.get(function.name, ()))
+            return [each for each in named if _written_by(each) == function]
         if isinstance(function, str):
-            edits = [each for each in self._by_name.get(function, ()) if each.function.owner]
+            named = (each for each in self._by_name.get(function, ()))
+            edits = [each for each in named if each.function.owner or _written_by(each)]
         else:
             edits = self._by_function.get(function, [])
         if role is Role.ARGUMENTS:
@@ -127,7 +146,7 @@ class Blame:
 
     def _all_of(self, scope: Scope) -> Suspect:
         """The edits that turn a bare function into a typed one."""
-        if not isinstance(scope, Function) or scope.node.returns:
+        if not isinstance(scope, Function) or scope.node.returns or self._is_all_typed:
             return ()
         is_bare = not any(each.annotation for each in parameters(scope.node))
         return tuple(self._by_function[scope]) if is_bare else ()
@@ -166,10 +185,21 @@ class _Message:
         names = type_names(suspect[0])
         return len(suspect) == 1, suspect[0].parameter is not None, -len(names & self.words)
 
-    def split(self, edits: Iterable[Edit]) -> Iterator[list[Suspect]]:
-        suspects = sorted(((each,) for each in dict.fromkeys(edits)), key=self.precedence)
-        yield [each for each in suspects if self.tells(each[0])]
-        yield [*suspects]
+
+def refutes(error: Complaint, edit: Edit) -> bool:
+    """Whether the error says that a value of another type gets to the edit's site."""
+    if isinstance(edit.function, Assignment):
+        return bool(_OF_ASSIGNMENT.search(error.code))
+    if edit.parameter:
+        return bool(_OF_ARGUMENT.search(error.code)) and _Message(error).doubt(edit) < 0
+    is_inside = edit.function.module.scope_at(error.line) is edit.function
+    return is_inside and error.code in ("return-value", "return", "reportReturnType")
+
+
+def _written_by(edit: Edit) -> Written | None:
+    place = edit.function
+    is_variable = isinstance(place, Assignment)
+    return Written(place.parent, place.node.lineno, place.name) if is_variable else None
 
 
 def type_names(edit: Edit) -> set[str]:

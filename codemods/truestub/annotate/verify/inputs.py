@@ -32,8 +32,16 @@ class Role(enum.Enum):
     WRITER = enum.auto()  # It sets an attribute, whose type mypy takes only from typed functions.
 
 
+class Written(NamedTuple):
+    """An assignment that may get an annotation."""
+
+    scope: Scope
+    line: int
+    name: str
+
+
 class Input(NamedTuple):
-    function: Function | str  # Only a name, where it is called on an object of unknown class.
+    function: Function | Written | str  # A name, if it is used on an object of unknown class.
     role: Role | str  # Or the name of a parameter that is read.
 
 
@@ -128,6 +136,7 @@ def _written(write: Binding, name: str, is_attribute: bool, is_loose: bool) -> I
     elif isinstance(write.defines, Function):
         yield 0, Input(write.defines, Role.VALUE)
     elif write.annotation is None:
+        yield 0, Input(Written(scope, write.node.lineno, name), Role.VALUE)
         yield from ((1, (scope, each)) for each in sources(write))
         if is_attribute and is_loose and isinstance(scope, Function):
             yield 1, Input(scope, Role.WRITER)

@@ -1,28 +1,23 @@
-"""Run the checkers on a scratch copy with some of the edits, and tell which errors are new."""
+"""The errors that a choice among the edits brings, told apart from those that were there."""
 
 from __future__ import annotations
 
-import contextlib
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
 from truestub.annotate.plans import FilePlan
+from truestub.annotate.verify.checking import Checking
 from truestub.annotate.verify.lines import header_start, original_lines
-from truestub.checkers.scratch import Scratch
-from truestub.checkers.verifiers import Checker, Complaint, set_up
+from truestub.checkers.verifiers import Complaint
 from truestub.emit.edits import Edit
-from truestub.index.survey import Survey
-from truestub.project.settings import Settings
-from truestub.project.targets import Project
 
 
 class Place(NamedTuple):
-    checker: Checker
+    checker: str
     path: Path
-    line: int  # In the original file.
+    line: int  # In the file as it was planned for.
     code: str
 
 
@@ -30,51 +25,33 @@ _Errors = Mapping[Place, list[Complaint]]
 
 
 class Trials:
-    """The run on the unchanged project starts at once, and goes on while the edits are planned."""
+    """`texts` are what the files hold where the plans change nothing."""
 
     def __init__(
-        self,
-        stack: contextlib.ExitStack,
-        project: Project,
-        settings: Settings,
-        survey: Survey,
-        sites: Sequence[Path],
+        self, checking: Checking, plans: Sequence[FilePlan], texts: Mapping[Path, bytes]
     ) -> None:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truestub-")))
-        self._scratch = Scratch(project.root, folder.resolve(), Path(project.root.anchor))
-        self._scratch.copy_all(survey.texts)
-        self.checkers = set_up(project, settings, sites, self._scratch)
-        for checker in self.checkers:
-            stack.callback(checker.stop)
-            checker.start()
-        self._plans: dict[Path, FilePlan] = {}
-        self._before: _Errors = {}
-        self._done: dict[frozenset[Edit], dict[Place, Complaint]] = {}
-
-    def begin(self, plans: Sequence[FilePlan]) -> None:
+        self._checking, self._texts = checking, texts
         self._plans = {each.module.path: each for each in plans}
-        self._before = self._errors({})
+        self._drafts: dict[Path, tuple[list[Edit], bytes, Callable[[int], int]]] = {}
+        self._before = self.errors({edit for plan in plans for edit in plan.edits})
 
-    def without(self, withdrawn: Set[Edit]) -> dict[Place, Complaint]:
-        if (key := frozenset(withdrawn)) not in self._done:
-            lines = {}
-            for plan in (each for each in self._plans.values() if each.edits):
-                source, splices = plan.module.source, plan.file_edits(key).splices(wraps=True)
-                self._scratch.write(source.path, source.encode(source.spliced(splices)))
-                lines[source.path] = original_lines(plan.module, splices)
-            for checker in self.checkers:
-                checker.start()
-            self._done[key] = dict(_new_among(self._errors(lines), self._before))
-        return self._done[key]
+    def new_errors(self, withdrawn: Set[Edit]) -> dict[Place, Complaint]:
+        return dict(_new_among(self.errors(withdrawn), self._before))
 
-    def _errors(self, lines: Mapping[Path, Callable[[int], int]]) -> _Errors:
+    def errors(self, withdrawn: Set[Edit]) -> _Errors:
+        for path, plan in self._plans.items():
+            edits, source = plan.file_edits(withdrawn), plan.module.source
+            if path not in self._drafts or self._drafts[path][0] != edits.edits:
+                splices = edits.splices(wraps=True)
+                text = source.encode(source.spliced(splices)) if splices else source.raw
+                self._drafts[path] = [*edits.edits], text, original_lines(plan.module, splices)
         found = defaultdict(list)
-        for checker in self.checkers:
-            for each in checker.finish():
-                line = lines[each.path](each.line) if each.path in lines else each.line
-                if plan := self._plans.get(each.path):
-                    line = header_start(plan.module, line)
-                found[Place(checker, each.path, line, each.code)].append(each._replace(line=line))
+        drafts = {path: text for path, (_, text, _) in self._drafts.items()}
+        for each in self._checking.errors({**self._texts, **drafts}):
+            line = each.line
+            if each.path in self._drafts:
+                line = header_start(self._plans[each.path].module, self._drafts[each.path][2](line))
+            found[Place(each.checker, each.path, line, each.code)].append(each._replace(line=line))
         return found
 
 
@@ -83,5 +60,4 @@ def _new_among(after: _Errors, before: _Errors) -> Iterator[tuple[Place, Complai
     for place, errors in after.items():
         old = Counter(each.message for each in before.get(place, ()))
         if len(errors) > old.total():
-            first = next((each for each in errors if each.message not in old), errors[-1])
-            yield place, first._replace(times=len(errors) - old.total())
+            yield place, next((each for each in errors if each.message not in old), errors[-1])
