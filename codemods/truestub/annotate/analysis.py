@@ -79,6 +79,7 @@ class Analysis:
         self.barred: set[Function] = set()  # A guard objects to their results.
         self.decisions: list[Decision] = []
         self.drafts: Drafts = {}
+        self.variables: dict[Module, list[Candidate]] = {}  # Those that no guard objects to.
         self._closed: set[Site] = set()
         self._drafted: Counter[Module] = Counter()
         self._step: Step = ()
@@ -169,11 +170,12 @@ class Analysis:
 
     def _open_variables(self) -> Iterator[Candidate]:
         for module, plan in self.plans.items() if self._job.settings.all else ():
-            for each in candidates(self.facts, module):
+            for each in candidates(self.facts, module, self._job.placeholders.get(module.path, ())):
                 if reason := objection(self.facts.hierarchy, each.write):
                     if is_empty(each.write.value) or is_constant(each.write.value, None):
                         plan.skip(each.place, reason)
                 else:
+                    self.variables.setdefault(module, []).append(each)
                     yield each
 
     def _note_drafts(self, step: Step) -> None:
@@ -203,11 +205,9 @@ class Analysis:
                 if isinstance(new, Failure):
                     result.failures.append(new)
                     continue
-                functions, source = plan.module.functions, plan.module.source
-                annotated = sum(each.node.returns is not None for each in functions)
-                outcomes = plan.outcomes(confidences)
+                source, outcomes = plan.module.source, plan.outcomes(confidences)
                 result.files.append(
-                    FileResult(source.path, len(functions), annotated, outcomes, source.raw, new)
+                    FileResult(source.path, *plan.coverage(), outcomes, source.raw, new)
                 )
         return result
 

@@ -48,21 +48,23 @@ def deliver(found: ProjectResult, settings: Settings, results: Results, progress
     """Write the files, or with `--check` and `--diff` only report on them."""
     results.failures += found.failures
     results.warnings += found.warnings
+    results.ignored += found.ignored
     results.verified_by += found.verified_by
     for file in progress.over("Writing", found.files):
-        results.functions += file.functions
-        results.annotated_before += file.annotated_before
+        results.before = results.before.plus(file.before)
         try:
             _deliver_file(file, settings, results)
             results.outcomes += file.outcomes
+            results.after = results.after.plus(file.after)
         except InputError as error:
             results.failures.append(error.failure)
+            results.after = results.after.plus(file.before)
             results.outcomes += (each for each in file.outcomes if each.annotation is None)
     results.failures.sort(key=lambda failure: failure.path)
 
 
 def _deliver_file(file: FileResult, settings: Settings, results: Results) -> None:
-    if any(each.annotation is not None for each in file.outcomes):
+    if file.new or any(each.annotation is not None for each in file.outcomes):
         if settings.diff:
             results.diffs.append(unified_diff(file.path, file.old, file.new))
         elif not settings.check:

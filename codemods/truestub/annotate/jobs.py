@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from truestub.emit.placeholders import Key
 from truestub.project.conventions import Conventions
 from truestub.project.environment import Environment, find_environment
 from truestub.project.errors import Failure, FatalError
@@ -21,10 +22,13 @@ class Job(NamedTuple):
     environment: Environment
     styles: Mapping[Path, Settings]  # The files to annotate, each with the settings of its folder.
     unsaved: Mapping[Path, bytes] = {}  # Contents that stand in for those on disk.
+    placeholders: Mapping[Path, Mapping[Key, str]] = {}  # Those that were taken out of `unsaved`.
 
 
 def job_for(project: Project, conventions: Conventions, failures: list[Failure]) -> Job:
     settings = conventions.settings(project.start)
+    if settings.complete and not settings.verify:
+        raise FatalError("--complete needs a checker; add `--verify mypy` or `--verify pyright`")
     environment = find_environment(settings.python, project.start, project.root)
 
     @cache

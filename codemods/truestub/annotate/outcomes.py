@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from truestub.model.coverage import Coverage
 from truestub.project.errors import Failure
 
 
@@ -33,12 +34,26 @@ class Outcome(NamedTuple):
         return "parameter" if self.parameter else "variable" if self.variable else "function"
 
 
+class Ignored(NamedTuple):
+    """An error that has got an ignore comment. Its line is that of the changed file."""
+
+    path: Path
+    line: int
+    checker: str
+    code: str
+    message: str
+    bug_rank: int  # From 1, the likeliest to be a real bug. 0 if it does not look like one.
+
+    def order(self) -> tuple[object, ...]:
+        return not self.bug_rank, self.bug_rank, *self
+
+
 class FileResult(NamedTuple):
     """One file that could be read. `old` and `new` are its bytes, if it is to change."""
 
     path: Path
-    functions: int
-    annotated_before: int
+    before: Coverage
+    after: Coverage
     outcomes: list[Outcome]
     old: bytes = b""
     new: bytes = b""
@@ -49,6 +64,7 @@ class ProjectResult(NamedTuple):
     failures: list[Failure]
     verified_by: Sequence[str] = ()
     warnings: Sequence[Failure] = ()
+    ignored: Sequence[Ignored] = ()
 
 
 class Results:
@@ -58,7 +74,9 @@ class Results:
         self.warnings: list[Failure] = []
         self.diffs: list[bytes] = []
         self.verified_by: list[str] = []
-        self.files = self.changed_files = self.functions = self.annotated_before = 0
+        self.ignored: list[Ignored] = []
+        self.before = self.after = Coverage()
+        self.files = self.changed_files = 0
 
     @property
     def edits(self) -> list[Outcome]:

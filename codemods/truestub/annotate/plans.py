@@ -6,14 +6,17 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from truestub.annotate.coverage import of_signatures, of_variables
 from truestub.annotate.outcomes import Outcome
 from truestub.emit.assignments import Assignment
-from truestub.emit.edits import Edit, FileEdits
+from truestub.emit.edits import Edit, FileEdits, key_of
 from truestub.emit.liveness import version_needed
+from truestub.emit.placeholders import INCOMPLETE, Key
 from truestub.emit.speller import Speller
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import NEEDS_NONE, Reason
+from truestub.model.coverage import Coverage
 from truestub.model.evidence import Evidence
 from truestub.model.sites import Site
 from truestub.project.settings import OLDEST_TARGET, Settings
@@ -31,6 +34,7 @@ class FilePlan:
     edits: list[Edit] = field(default_factory=list)
     withdrawn: list[Edit] = field(default_factory=list)
     evidence: dict[Edit, Evidence] = field(default_factory=dict)
+    placeholders: dict[Key, Edit] = field(default_factory=dict)  # For sites without an edit.
     _outcomes: dict[Place, Edit | Reason] = field(default_factory=dict)
 
     @cached_property
@@ -43,14 +47,19 @@ class FilePlan:
         defers = self.module.defers_annotations or self._adds_future_import
         target = self.settings.target_version or OLDEST_TARGET
         own = required_by_script(self.module.source.data)
-        if own or not self.settings.is_target_assumed:
-            return Speller(self.hierarchy, self.module, min(target, own or target), defers)
-        proven = min(target, version_needed(self.module))
-        return Speller(self.hierarchy, self.module, proven, defers, is_modern=target >= (3, 10))
+        is_known = bool(own) or not self.settings.is_target_assumed
+        oldest = min(target, (own or target) if is_known else version_needed(self.module))
+        is_modern = not is_known and target >= (3, 10)
+        return Speller(
+            self.hierarchy, self.module, oldest, defers, is_modern, self.settings.complete
+        )
 
     def file_edits(self, without: Container[Edit] = ()) -> FileEdits:
         kept = [each for each in self.edits if each not in without]
-        known = [each.spelling for each in (*self.edits, *self.withdrawn)]
+        filled = {each.key for each in kept} if self.placeholders else set()
+        kept += (each for key, each in self.placeholders.items() if key not in filled)
+        every = (*self.edits, *self.withdrawn, *self.placeholders.values())
+        known = [each.spelling for each in every]
         first_party = self.hierarchy.index.layout.first_party
         adds_import = bool(kept) and self._adds_future_import
         return FileEdits(self.module, self.settings, first_party, kept, known, adds_import)
@@ -70,6 +79,25 @@ class FilePlan:
 
     def skips(self) -> dict[Place, Reason]:
         return {place: each for place, each in self._outcomes.items() if isinstance(each, Reason)}
+
+    def coverage(self) -> tuple[Coverage, Coverage]:
+        """Before and after. Variables count only if they may be edited, as that takes parsing."""
+        module, settings = self.module, self.settings
+        whole = [each for each in self.edits if INCOMPLETE not in each.spelling.names]
+        before = of_signatures(module)
+        after = of_signatures(module, {(each.function, each.parameter) for each in whole})
+        if not settings.all and not settings.from_stubs:
+            return before, after
+        asking = (
+            place
+            for (place, _), outcome in self._outcomes.items()
+            if not isinstance(outcome, Reason) or outcome.code != NEEDS_NONE
+        )
+        needing = (*asking, *(each.function for each in self.placeholders.values()))
+        number = len({key_of(each) for each in needing if isinstance(each, Assignment)})
+        variables = of_variables(module).plus(Coverage(variables=number))
+        added = Coverage(typed_variables=sum(isinstance(e.function, Assignment) for e in whole))
+        return before.plus(variables), after.plus(variables).plus(added)
 
     def outcomes(self, annotated: Mapping[Site, str]) -> list[Outcome]:
         """By line. `annotated` are the sites that this run gives a type, and how sure it is."""

@@ -26,6 +26,7 @@ from truestub.project.targets import Project
 
 _UNCHANGED = "No file was changed."
 NOTE = "note"  # No error, though mypy exits with 1 for it when it writes JSON.
+NO_CODE = "error"
 NEEDS_VARIABLE = "var-annotated"
 _SETTINGS_LINE = re.compile(r"(?m)^(\S+\.(?:ini|toml|cfg)): (?!note)(.*)")
 
@@ -189,7 +190,7 @@ class Mypy(Checker):
     def _parse(self, output: str, errors: str) -> Iterator[Complaint]:
         self.warnings = [(self._folder / a, b) for a, b in _SETTINGS_LINE.findall(errors)]
         for each in (json.loads(line) for line in output.splitlines() if line.startswith("{")):
-            code = (each["code"] or "error") if each["severity"] == "error" else NOTE
+            code = (each["code"] or NO_CODE) if each["severity"] == "error" else NOTE
             hint = each["hint"] or ""
             # Only one line of advice, which for a module with no types names its stub package.
             if each["code"] == "import-untyped":
@@ -237,7 +238,7 @@ class Pyright(Checker):
             is_warning = each["severity"] == "warning" and self._aims_at_green
             is_error = each["severity"] == "error" or is_warning or is_unused_ignore
             line = each.get("range", {}).get("start", {}).get("line", 0) + 1
-            code = each.get("rule", "error") if is_error else NOTE
+            code = each.get("rule", NO_CODE) if is_error else NOTE
             yield Complaint(Path(each["file"]), line, code, " ".join(each["message"].split()))
 
 

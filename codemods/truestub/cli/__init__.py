@@ -73,7 +73,7 @@ def _annotate(options: dict[str, Any], progress: Progress) -> int:
         report(results, settings)
     if results.failures:
         return EXIT_FAILED
-    return EXIT_WORK_FOUND if settings.check and results.edits else EXIT_FINE
+    return EXIT_WORK_FOUND if settings.check and results.changed_files else EXIT_FINE
 
 
 def _check(options: dict[str, Any], progress: Progress) -> int:

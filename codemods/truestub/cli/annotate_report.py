@@ -8,12 +8,18 @@ from collections import Counter
 from pathlib import Path
 from typing import TextIO
 
-from truestub.annotate.outcomes import Outcome, Results
+from truestub.annotate.outcomes import Ignored, Outcome, Results
 from truestub.model.codes import ALWAYS_LISTED, SKIP_CODES
 from truestub.project.output import count, github_command, print_failures, printable, shown
 from truestub.project.settings import Settings
 
 _MOST_GROUNDS = 3
+_LABELS = {
+    "functions": ("Fully typed", "function"),
+    "parameters": ("Parameter coverage", "parameter"),
+    "results": ("Return coverage", "function"),
+    "variables": ("Variable coverage", "variable"),
+}
 
 
 def report(results: Results, settings: Settings) -> None:
@@ -25,9 +31,10 @@ def report(results: Results, settings: Settings) -> None:
     sys.stdout.buffer.write(b"".join(results.diffs))
     sys.stdout.flush()
     is_github = settings.format == "github"
+    _list_ignored(results, settings, out)
     for outcome in results.outcomes:
         is_edit = outcome.annotation is not None
-        explains = settings.explain or outcome.code in ALWAYS_LISTED
+        explains = settings.explain or (outcome.code in ALWAYS_LISTED and not settings.complete)
         if explains or (is_edit and (settings.check or is_github)):
             message = _describe(outcome, explains)
             if is_github:
@@ -42,6 +49,22 @@ def report(results: Results, settings: Settings) -> None:
     print_failures(results.warnings, is_github, out, "warning")
     print_failures(results.failures, is_github, out)
     _summarize(results, settings, out)
+
+
+def _list_ignored(results: Results, settings: Settings, out: TextIO) -> None:
+    """First those that may be bugs. The others are only for `--explain`."""
+    ordered = sorted(results.ignored, key=Ignored.order)
+    bugs = [each for each in ordered if each.bug_rank]
+    if bugs and settings.format == "text":
+        print("These errors now have an ignore comment, but may be real bugs:", file=out)
+    for each in ordered if settings.explain else bugs:
+        label = "possible bug" if each.bug_rank else "ignored"
+        if settings.format == "github":
+            level, text = "warning" if each.bug_rank else "notice", f"{label}: {each.message}"
+            print(github_command(level, each.path, each.line, each.code, text), file=out)
+        else:
+            line = f"{shown(each.path)}:{each.line}: {label}: {each.message} [{each.code}]"
+            print(printable(line), file=out)
 
 
 def _describe(outcome: Outcome, explains: bool) -> str:
@@ -76,12 +99,10 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
     if settings.all:
         what += f" and {count(counts['variable'], 'variable annotation')}"
     print(f"{verb} {what} in {files}.", file=out)
-    if results.verified_by:
-        print(f"No new error from {' or '.join(results.verified_by)}.", file=out)
-    if total := results.functions:
-        before, after = results.annotated_before, results.annotated_before + added
-        change = f"{before:,} -> {after:,} of {count(total, 'function')}"
-        print(f"Return coverage: {before / total:.1%} -> {after / total:.1%} ({change}).", file=out)
+    if results.verified_by and not any(each.code == "not-green" for each in results.failures):
+        new = "" if settings.complete else "new "
+        print(f"No {new}error from {' or '.join(results.verified_by)}.", file=out)
+    _show_progress(results, settings, out)
     for noun in ("function", "parameter", "variable"):
         skips = [each for each in results.skips if each.noun == noun]
         if not skips:
@@ -92,6 +113,20 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
             print(f"{number:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
     if results.failures:
         print(f"Failed on {count(len(results.failures), 'input')}.", file=out)
+
+
+def _show_progress(results: Results, settings: Settings, out: TextIO) -> None:
+    before, after = results.before, results.after
+    for kind, (typed, number) in after.shares().items():
+        if number:
+            old, (label, noun) = before.shares()[kind][0], _LABELS[kind]
+            change = f"{old:,} -> {typed:,} of {count(number, noun)}"
+            shares = f"{old / number:.1%} -> {typed / number:.1%}"
+            print(f"{label}: {shares} ({change}).", file=out)
+    if settings.complete:
+        bugs = count(sum(bool(each.bug_rank) for each in results.ignored), "possible bug")
+        print(f"Placeholders: {before.placeholders:,} -> {after.placeholders:,}.", file=out)
+        print(f"Ignore comments: {before.ignores:,} -> {after.ignores:,}, with {bugs}.", file=out)
 
 
 def _as_json(results: Results, settings: Settings) -> dict[str, object]:
@@ -115,15 +150,22 @@ def _as_json(results: Results, settings: Settings) -> dict[str, object]:
         "skips": [entry(each) for each in results.skips],
         "errors": [place(e.path, e.line, e.code, e.message) for e in results.failures],
         "warnings": [place(e.path, e.line, e.code, e.message) for e in results.warnings],
+        "ignores": [
+            place(e.path, e.line, e.code, e.message)
+            | {"checker": e.checker, "possible_bug": bool(e.bug_rank)}
+            for e in sorted(results.ignored, key=Ignored.order)
+        ],
         "summary": {
             "files": results.files,
             "files_changed": results.changed_files,
-            "functions": results.functions,
+            "functions": results.after.functions,
             "added": added,
             "parameters_added": counts["parameter"],
             "variables_added": counts["variable"],
-            "annotated_before": results.annotated_before,
-            "annotated_after": results.annotated_before + added,
+            "annotated_before": results.before.typed_results,
+            "annotated_after": results.after.typed_results,
+            "before": results.before._asdict(),
+            "after": results.after._asdict(),
             "skipped": dict(Counter(each.code for each in results.skips).most_common()),
         },
     }

@@ -97,6 +97,12 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         help="withdraw the edits that give mypy or pyright a new error; repeatable",
     )
     add(
+        "--complete",
+        action=argparse.BooleanOptionalAction,
+        help="as --all, then add placeholders and ignore comments until the checkers of --verify "
+        "report nothing",
+    )
+    add(
         "--no-verify",
         dest="verify",
         action="store_const",

@@ -13,6 +13,7 @@ from truestub.emit.declarations import joined
 from truestub.emit.imports import ImportWriter, Need
 from truestub.emit.layout import Layout, margin_of
 from truestub.emit.namespace import prefixes
+from truestub.emit.placeholders import Key
 from truestub.emit.pragmas import unformatted_lines
 from truestub.emit.proof import prove
 from truestub.emit.sections import find_guard, line_above
@@ -37,6 +38,14 @@ class Edit:
     group: object = None  # Edits with the same group stand or fall together.
     removals: tuple[Splice, ...] = ()
     rests_on: object = None  # A group without which this edit must go too.
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.function, self.parameter)
+
+
+def key_of(function: Function, parameter: str | None = None) -> Key:
+    return Key(function.node.lineno, function.name, parameter)
 
 
 @dataclass(frozen=True)

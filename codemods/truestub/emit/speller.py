@@ -11,6 +11,7 @@ from truestub.emit.forms import ARITY
 from truestub.emit.habits import Habits
 from truestub.emit.imports import Need
 from truestub.emit.names import Names, Reference, UnnameableError
+from truestub.emit.placeholders import HOME, INCOMPLETE
 from truestub.emit.printer import Printer, double_quoted, subscripted
 from truestub.emit.values import Values
 from truestub.index.annotations import TYPING_ALIASES
@@ -21,6 +22,7 @@ from truestub.index.resolve import Symbol
 from truestub.index.scopes import Class, Function, Module
 from truestub.model.codes import Reason
 from truestub.model.types import (
+    ANY,
     NONE,
     Instance,
     Literal,
@@ -94,6 +96,7 @@ class Speller:
     """`defers` says that the file's annotations are not evaluated as its functions are defined.
 
     With `is_modern`, a form that the target lacks is put in quotes, and not in older words.
+    With `has_placeholders`, a type argument that is not known is written as `Incomplete`.
     """
 
     def __init__(
@@ -103,7 +106,9 @@ class Speller:
         target: Version,
         defers: bool,
         is_modern: bool = False,
+        has_placeholders: bool = False,
     ) -> None:
+        self.has_placeholders = has_placeholders
         self.is_modern = is_modern or defers
         self.hierarchy = hierarchy
         self.target = target
@@ -129,10 +134,19 @@ class Speller:
             return _TOO_BIG
         sketch = Sketch(place)
         try:
-            text = _SourcePrinter(self, sketch, self.is_modern and not is_read).text(type_)
+            printer = _SourcePrinter(self, sketch, self.is_modern and not is_read)
+            printer.marks_gaps = self.has_placeholders and is_capped and not is_read
+            text = printer.text(type_)
         except UnnameableError as error:
             return Reason("unnameable", str(error))
         return _TOO_BIG if is_capped and len(text) > MAX_CHARACTERS else self.finish(text, sketch)
+
+    def placeholder(self, place: Function) -> Spelling | Reason:
+        sketch = Sketch(place)
+        try:
+            return self.finish(sketch.use(self.names.unseen(HOME, INCOMPLETE, place)), sketch)
+        except UnnameableError as error:
+            return Reason("unnameable", str(error))
 
     def finish(self, text: str, sketch: Sketch) -> Spelling | Reason:
         try:
@@ -173,6 +187,16 @@ class _SourcePrinter(Printer):
     def __init__(self, speller: Speller, sketch: Sketch, is_modern: bool) -> None:
         self._speller, self._sketch, self._is_modern = speller, sketch, is_modern
         self._index, self._names = speller.hierarchy.index, speller.names
+        self.marks_gaps = False
+
+    def arguments(self, instance: Instance) -> list[str]:
+        if not self.marks_gaps or any(each is not ANY for each in instance.args):
+            return super().arguments(instance)
+        declared = self._speller.hierarchy.header(self._index.cls(instance.cls)).params
+        if not (number := len(instance.args or declared)):
+            return []
+        gap = self._sketch.use(self._names.unseen(HOME, INCOMPLETE, self._sketch.place))
+        return [*[gap] * number, *["..."] * (instance.cls.fullname == "builtins.tuple")]
 
     def text(self, type_: Type) -> str:
         if type_ is NONE:

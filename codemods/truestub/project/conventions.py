@@ -67,6 +67,7 @@ class Conventions:
 
 
 def _with_implied(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    values = {**values, "all": True, "params": True} if values.get("complete") else values
     return {"params": True, **values} if values.get("all") or values.get("traces") else values
 
 

@@ -21,6 +21,7 @@ from typing import Any
 
 from truestub.annotate.jobs import Job
 from truestub.annotate.outcomes import FileResult, Outcome, ProjectResult
+from truestub.model.coverage import Coverage
 from truestub.project.cache import DAMAGE, open_entry, store_entry
 from truestub.project.errors import Failure
 from truestub.project.settings import Settings
@@ -77,11 +78,11 @@ class Entry:
         """The last run's. Raises one of `DAMAGE`."""
         rows, failures = self.read("result")
         texts, end, files = self._block("texts") if with_texts else b"", 0, []
-        for name, functions, annotated, found, old_size, new_size in rows:
+        for name, before, after, found, old_size, new_size in rows:
             path, start, end = Path(name), end, end + old_size + new_size
             old, new = texts[start : start + old_size], texts[start + old_size : end]
             outcomes = [Outcome(path, *each) for each in found]
-            files.append(FileResult(path, functions, annotated, outcomes, old, new))
+            files.append(FileResult(path, Coverage(*before), Coverage(*after), outcomes, old, new))
         return ProjectResult(files, [Failure(Path(path), *rest) for path, *rest in failures])
 
     def refresh(self) -> None:
@@ -101,8 +102,8 @@ class Entry:
         if any(map(self._is_too_new, suspects)):
             return
         rows = [
-            (str(path), functions, annotated, [each[1:] for each in outcomes], len(old), len(new))
-            for path, functions, annotated, outcomes, old, new in result.files
+            (str(path), before, after, [each[1:] for each in outcomes], len(old), len(new))
+            for path, before, after, outcomes, old, new in result.files
         ]
         failures = [
             (str(each.path), each.code, each.message, each.line) for each in result.failures

@@ -73,9 +73,15 @@ def _spell_variable(
 ) -> Spelling | Reason:
     if isinstance(scope := place.parent, Function) and (objection := guards.against_body(scope)):
         return objection
-    spelling = speller.spell(evidence.type, place, True)
-    if isinstance(spelling, Spelling) and isinstance(scope, Function) and spelling.text[0] in "'\"":
-        return replace(spelling, text=spelling.text[1:-1])  # Python never evaluates it there.
+    return as_written_at(place, speller.spell(evidence.type, place, True))
+
+
+def as_written_at(place: Assignment, spelling: Spelling | Reason) -> Spelling | Reason:
+    """Python never evaluates a variable's annotation inside a function, so it needs no quotes."""
+    if isinstance(spelling, Spelling) and isinstance(place.parent, Function):
+        return (
+            replace(spelling, text=spelling.text[1:-1]) if spelling.text[0] in "'\"" else spelling
+        )
     return spelling
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.infer.slots import Slot
 from truestub.annotate.usage.needs import reads_of
 from truestub.emit.assignments import Assignment
+from truestub.emit.placeholders import Key
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
 from truestub.index.syntax import dotted, is_constant, position
@@ -26,9 +27,10 @@ class Candidate(NamedTuple):
     slot: Slot
     write: Binding
     place: Assignment
+    is_asked_for: bool = False  # It had a placeholder, or a checker wants an annotation on it.
 
 
-def candidates(facts: Facts, module: Module) -> Iterator[Candidate]:
+def candidates(facts: Facts, module: Module, asked: Container[Key] = ()) -> Iterator[Candidate]:
     for scope in (module, *module.descendants()):
         if isinstance(scope, Class):
             found = _attributes(facts, scope)
@@ -37,10 +39,11 @@ def candidates(facts: Facts, module: Module) -> Iterator[Candidate]:
             slots = (facts.slots.variable(Variable(scope, name)) for name in sorted(names))
             found = ((each, each.writes[0]) for each in slots if each.writes)
         for slot, write in found:
-            if (target := _plain_target(write)) and _may_be_wrong(slot, write):
+            is_asked = Key(write.node.lineno, slot.name) in asked and not slot.declaration
+            if (target := _plain_target(write)) and (is_asked or _may_be_wrong(slot, write)):
                 kind = SiteKind.ATTRIBUTE if slot.is_attribute else SiteKind.VARIABLE
                 site = Site(scope.ref, kind, slot.name)
-                yield Candidate(site, slot, write, Assignment(target, write.scope, scope))
+                yield Candidate(site, slot, write, Assignment(target, write.scope, scope), is_asked)
 
 
 def is_empty(value: ast.expr | None) -> bool:

@@ -37,7 +37,7 @@ from truestub.observe.tracer.recorder import ATTRIBUTE, GLOBAL, LOCAL
 
 
 def weigh(candidate: Candidate, context: Context, evaluator: Evaluator) -> Evidence:
-    site, slot, _, place = candidate
+    site, slot, _, place, is_asked_for = candidate
     seen = list(_observed(candidate, context, evaluator))
     type_ = evaluator.finisher.result(place, evaluator.variables.slot_type(slot))
     found = Evidence(site, type_, Bound.AT_LEAST, "assigned-values", "all its values are known")
@@ -46,13 +46,13 @@ def weigh(candidate: Candidate, context: Context, evaluator: Evaluator) -> Evide
         found = found._replace(type=unknown)
         if context.stages.has_reached(Stage.VARIABLES):
             found = _from_samples(candidate, seen, context, evaluator) or found
-    if _is_inferred(candidate, found.type, evaluator):
+    if not is_asked_for and _is_inferred(candidate, found.type, evaluator):
         return found._replace(type=Unknown("a checker infers it", NEEDS_NONE))
     return found
 
 
 def _is_inferred(candidate: Candidate, type_: Type, evaluator: Evaluator) -> bool:
-    _, slot, write, _ = candidate
+    slot, write = candidate.slot, candidate.write
     assert isinstance(write.node, ast.Assign) and write.value is not None
     if is_empty(write.value):
         is_mixed = any(isinstance(part, Union) for part in walk(type_))
@@ -73,7 +73,7 @@ def _is_inferred(candidate: Candidate, type_: Type, evaluator: Evaluator) -> boo
 def _from_samples(
     candidate: Candidate, seen: list[Type], context: Context, evaluator: Evaluator
 ) -> Evidence | None:
-    site, slot, write, place = candidate
+    site, slot, write, place, _ = candidate
     values = [(w.scope, w.value) for w in slot.writes if w.value and w.kind is Kind.ASSIGNMENT]
     known = [evaluator.joins.detached(evaluator.type_of(*each)) for each in values]
     samples = [*members(union(blanked(each) for each in known if each is not ANY))]
@@ -114,7 +114,7 @@ def _like(empty: Type, declared: Type, evaluator: Evaluator) -> Type | None:
 
 
 def _observed(candidate: Candidate, context: Context, evaluator: Evaluator) -> Iterator[Type]:
-    _, slot, _, place = candidate
+    slot, place = candidate.slot, candidate.place
     home, observed, name = slot.home, context.observed, slot.name
     if observed is None:
         return

@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import contextlib
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from truestub.annotate.analysis import read_project, solved
+from truestub.annotate.analysis import Analysis, read_project, solved
+from truestub.annotate.complete.placeholders import add_for_variables, add_placeholders
+from truestub.annotate.complete.silencing import silence
 from truestub.annotate.jobs import Job
-from truestub.annotate.outcomes import FileResult, Outcome, ProjectResult
+from truestub.annotate.outcomes import ProjectResult
 from truestub.annotate.verify.checking import Checking
-from truestub.annotate.verify.lines import original_lines
+from truestub.annotate.verify.drafts import Draft
 from truestub.annotate.verify.withdrawal import Withdrawal
-from truestub.index.hierarchy import Hierarchy
+from truestub.checkers.verifiers import NEEDS_VARIABLE
 from truestub.project.errors import Failure
 from truestub.project.progress import Progress
 
@@ -25,82 +27,77 @@ _MOST_PASSES = 8
 
 def verified(job: Job, progress: Progress) -> ProjectResult:
     with contextlib.ExitStack() as stack:
-        hierarchy: Hierarchy | None = read_project(job)
-        assert hierarchy
-        # Before the work, so that a missing checker is found at once.
-        passes = _Passes(job, Checking(stack, job, hierarchy.index.survey.texts), progress)
+        passes = _Passes(stack, job, progress)
         for _ in range(_MOST_PASSES):
-            if not passes.run_one(hierarchy):
+            if not passes.run_one():
                 break
-            hierarchy = None
             gc.collect()
         return passes.result()
 
 
 class _Passes:
-    def __init__(self, job: Job, checking: Checking, progress: Progress) -> None:
-        self._job, self._checking, self._progress = job, checking, progress
-        self._texts: dict[Path, bytes] = {}
-        self._files: dict[Path, FileResult] = {}
-        self._back: dict[Path, list[Callable[[int], int]]] = {}  # From each pass to the one before.
+    def __init__(self, stack: contextlib.ExitStack, job: Job, progress: Progress) -> None:
+        self._job, self._progress, self._completes = job, progress, job.settings.complete
+        texts = read_project(job).index.survey.texts
+        # Before the work, so that a missing checker is found at once.
+        self._checking = Checking(stack, job, texts)
+        paths = (each for each in job.styles if each in texts)
+        self._drafts = {each: Draft(each, texts[each], self._completes) for each in paths}
         self._last = ProjectResult([], [])
 
-    def run_one(self, hierarchy: Hierarchy | None) -> bool:
+    def run_one(self) -> bool:
         """True if another may find more."""
-        job = self._job._replace(unsaved={**self._texts})
-        analysis = solved(job, hierarchy or read_project(job), self._progress)
-        self._progress.show("Checking the project as it is")
-        withdrawal = Withdrawal(analysis, self._checking, self._texts, set())
-        has_withdrawn = withdrawal.run(self._progress, self._first_line)
+        bare = {path: each.bare() for path, each in self._drafts.items()}
+        job = self._job._replace(
+            unsaved={p: text for p, (text, _) in bare.items() if text != self._drafts[p].original},
+            placeholders={path: removed for path, (_, removed) in bare.items()},
+        )
+        analysis = solved(job, read_project(job), self._progress)
+        has_withdrawn = self._verify(analysis, job)
         self._last = analysis.render()
-        plans, has_changed = {each.module.path: each for each in analysis.plans.values()}, False
-        for file in self._last.files:
-            self._note(file)
-            if file.new:
-                plan, has_changed = plans[file.path], True
-                back = original_lines(plan.module, plan.file_edits().splices(wraps=True))
-                self._back.setdefault(file.path, []).append(back)
-                self._texts[file.path] = file.new
-        return has_changed and has_withdrawn
+        plans = {each.module.path: each for each in analysis.plans.values()}
+        changes = [
+            self._drafts[each.path].advance(each, plans[each.path], bare[each.path][1])
+            for each in self._last.files
+        ]
+        return any(changes) and (has_withdrawn or self._completes)
+
+    def _verify(self, analysis: Analysis, job: Job) -> bool:
+        """True if any edit was withdrawn."""
+        plans = [*analysis.plans.values()] if self._completes else []
+        for plan in plans:
+            add_placeholders(analysis, plan, job.placeholders[plan.module.path])
+        self._progress.show("Checking the project as it is")
+        texts = {path: each.text for path, each in self._drafts.items()}
+        withdrawal = Withdrawal(analysis, self._checking, texts, {e.module.path for e in plans})
+        has_withdrawn = withdrawal.run(self._progress, self._first_line)
+        asking = [e for e in withdrawal.errors_left() if e.code == NEEDS_VARIABLE] if plans else []
+        for plan in plans:
+            if lines := {each.line for each in asking if each.path == plan.module.path}:
+                add_for_variables(analysis, plan, lines)
+        return has_withdrawn
 
     def _first_line(self, path: Path, line: int) -> int:
-        for back in reversed(self._back.get(path, ())):
-            line = back(line)
-        return line
-
-    def _note(self, file: FileResult) -> None:
-        """The edits of all passes count, and the skips of the last."""
-        first = self._files.get(file.path, file._replace(outcomes=[]))
-        later = [
-            each._replace(line=self._first_line(file.path, each.line)) for each in file.outcomes
-        ]
-        edits = [each for each in first.outcomes if each.annotation is not None]
-        outcomes = sorted(_merged(edits, later), key=lambda each: each.line)
-        self._files[file.path] = first._replace(outcomes=outcomes)
+        return self._drafts[path].first_line(line) if path in self._drafts else line
 
     def result(self) -> ProjectResult:
-        files = [
-            each._replace(new=self._texts.get(each.path, b"")) for each in self._files.values()
-        ]
-        warnings = [*self._last.warnings, *self._unchecked(), *self._of_settings()]
-        commands = [str(each) for each in self._checking.checkers]
-        return ProjectResult(files, self._last.failures, commands, warnings)
+        found = self._last._replace(verified_by=[str(each) for each in self._checking.checkers])
+        drafts = {each.path: self._drafts[each.path] for each in found.files}
+        texts = {path: each.text for path, each in drafts.items()}
+        warnings = [*found.warnings, *self._warnings()]
+        if self._completes:
+            self._progress.show("Adding ignore comments")
+            texts, ignored, more, left = silence(self._checking, texts)
+            warnings += more
+            found = found._replace(ignored=ignored, failures=[*found.failures, *left])
+        files = [each.result(texts[path]) for path, each in drafts.items()]
+        return found._replace(files=files, warnings=warnings)
 
-    def _unchecked(self) -> Iterator[Failure]:
-        for path in self._texts:
-            if names := " and ".join(self._checking.blind_to(path)):
-                message = f"the settings of {names} leave this file out, so its edits are unchecked"
-                yield Failure(path, "unchecked-file", message)
-
-    def _of_settings(self) -> Iterator[Failure]:
+    def _warnings(self) -> Iterator[Failure]:
         for checker in self._checking.checkers:
             for path, message in checker.warnings:
                 yield Failure(path, "checker-settings", f"{checker.name} says: {message}")
-
-
-def _merged(edits: list[Outcome], later: list[Outcome]) -> list[Outcome]:
-    found = {each.site: each for each in edits}
-    for each in later:
-        if each.annotation is not None or each.site not in found:
-            found[each.site] = each
-    return [*found.values()]
+        for path in (path for path, each in self._drafts.items() if each.has_changed):
+            if names := " and ".join(self._checking.blind_to(path)):
+                message = f"{names} does not check this file, so its edits are not verified"
+                yield Failure(path, "unchecked-file", message)

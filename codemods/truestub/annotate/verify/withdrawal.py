@@ -39,7 +39,7 @@ class Withdrawal:
         ignorable: Set[Path],
     ) -> None:
         self._plans = [each for each in analysis.plans.values() if _can_be_written(each)]
-        self.trials = Trials(checking, self._plans, texts)
+        self._trials = Trials(checking, self._plans, texts)
         self._ignorable, self._derived = ignorable, derived_edits(self._plans)
         evidence = {edit: plan.evidence[edit] for plan in self._plans for edit in plan.edits}
         confidences = rate(evidence.values())
@@ -66,8 +66,11 @@ class Withdrawal:
                 plan.withdraw(edit, _reason(edit, charges[edit], line_of))
         return bool(charges)
 
+    def errors_left(self) -> Iterable[Place]:
+        return self._trials.errors(set())
+
     def new_errors(self, withdrawn: Set[Edit]) -> Mapping[Place, Complaint]:
-        found = self.trials.new_errors(withdrawn)
+        found = self._trials.new_errors(withdrawn)
         is_free = {p: e.code == NEEDS_VARIABLE and self.may_stay(e) for p, e in found.items()}
         return {place: error for place, error in found.items() if not is_free[place]}
 
