@@ -84,8 +84,8 @@ def _described(error: Complaint) -> Ignored:
 def _missing_stubs(errors: list[Complaint]) -> Iterator[Failure]:
     packages: dict[str, Complaint] = {}
     for each in (each for each in errors if each.code in _OF_STUBS):
-        if module := re.search(r'"(\w+)', each.message):
-            packages.setdefault(module[1], each)
+        if quoted := re.search(r'"(\w+)', each.message):
+            packages.setdefault(quoted[1], each)
     for module, error in packages.items():
         named = re.search(r"pip install ([\w.-]+)", error.hint)
         advice = f"install `{named[1]}`" if named else "install stubs for it, if there are any,"

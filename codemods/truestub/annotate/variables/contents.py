@@ -15,7 +15,7 @@ from truestub.model.types import NEVER, ClassOf, Instance, Type, union
 
 def contents(candidate: Candidate, evaluator: Evaluator) -> tuple[list[Type], bool]:
     """The container with each such item, and whether nothing else can get into it."""
-    _, slot, write, _ = candidate
+    slot, write = candidate.slot, candidate.write
     value, containers = write.value, evaluator.variables.containers
     made = evaluator.index.resolve(write.scope, value.func) if isinstance(value, ast.Call) else None
     cls = (

@@ -35,6 +35,10 @@ class Draft:
         self._outcomes: list[Outcome] = []
 
     @property
+    def is_planned(self) -> bool:
+        return self._before is not None
+
+    @property
     def has_changed(self) -> bool:
         return bool(self._back)
 

@@ -82,7 +82,7 @@ class _Passes:
 
     def result(self) -> ProjectResult:
         found = self._last._replace(verified_by=[str(each) for each in self._checking.checkers])
-        drafts = {each.path: self._drafts[each.path] for each in found.files}
+        drafts = {path: each for path, each in self._drafts.items() if each.is_planned}
         texts = {path: each.text for path, each in drafts.items()}
         warnings = [*found.warnings, *self._warnings()]
         if self._completes:
