@@ -26,7 +26,8 @@ EXIT_FINE, EXIT_WORK_FOUND, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
-    command = {"annotate": _annotate, "check": _check, "trace": _trace}[options.pop("command")]
+    commands = {"annotate": _annotate, "check": _check, "report": _report, "trace": _trace}
+    command = commands[options.pop("command")]
     _prepare_process()
     progress = Progress()
     try:
@@ -74,6 +75,25 @@ def _annotate(options: dict[str, Any], progress: Progress) -> int:
     if results.failures:
         return EXIT_FAILED
     return EXIT_WORK_FOUND if settings.check and results.changed_files else EXIT_FINE
+
+
+def _report(options: dict[str, Any], progress: Progress) -> int:
+    from truestub.annotate.census.command import Census
+    from truestub.annotate.jobs import job_for
+    from truestub.cli.census_report import report
+    from truestub.project.targets import find_projects
+
+    census, form, least = Census(), options.pop("format"), options.pop("fail_under")
+    paths, excludes = options.pop("paths", None) or ["."], options.pop("exclude", [])
+    conventions = Conventions(options | {"complete": False, "from_stubs": None})
+    for project in find_projects(paths, excludes, conventions, census.failures):
+        census.add(job_for(project, conventions, census.failures), progress)
+    progress.clear()
+    with _writing_output():
+        report(census, form, least)
+    if census.failures:
+        return EXIT_FAILED
+    return EXIT_WORK_FOUND if census.is_under(least) else EXIT_FINE
 
 
 def _check(options: dict[str, Any], progress: Progress) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -54,8 +55,20 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     _add_annotate(commands.add_parser)
     _add_trace(commands.add_parser)
+    _add_report(commands.add_parser)
     _add_check(commands.add_parser)
     return top
+
+
+def _add_paths(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files or folders (default: the current folder)")
+    add(
+        "--exclude",
+        action="append",
+        metavar="PATTERN",
+        help="leave out paths; gitignore syntax; repeatable",
+    )
 
 
 def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -69,7 +82,7 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         allow_abbrev=False,
     )
     add = command.add_argument
-    add("paths", nargs="*", metavar="PATH", help="files or folders (default: the current folder)")
+    _add_paths(command)
     add("--diff", action="store_true", help="print a patch and write nothing")
     add("--check", action="store_true", help="write nothing; exit 1 if there is work to do")
     add(
@@ -115,12 +128,6 @@ def _add_annotate(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         help="give the reason for each edit and each skip",
     )
     add("--format", choices=FORMATS, help=_FORMAT_HELP)
-    add(
-        "--exclude",
-        action="append",
-        metavar="PATTERN",
-        help="leave out paths; gitignore syntax; repeatable",
-    )
     add("--no-cache", action="store_true", help="neither read nor write the cache")
     add("--engine", choices=ENGINES, help="where expression types come from (default: pyrefly)")
     add(
@@ -164,6 +171,35 @@ def _add_trace(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         metavar="DIR",
         help="the folder to add the traces to (default: %(default)s)",
     )
+
+
+def _add_report(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    command = add_command(
+        "report",
+        help="show how much of a source tree is typed, and what to type next",
+        description="Count the typed sites of each module. Changes nothing, and runs no checker.",
+        epilog="Exit codes: 0 fine, 1 under --fail-under, 2 some input failed.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = command.add_argument
+    _add_paths(command)
+    add("--format", choices=("text", "json", "markdown"), default="text", help=_FORMAT_HELP)
+    add(
+        "--fail-under",
+        type=_checked(_percent),
+        default=0.0,
+        metavar="PERCENT",
+        help="exit 1 if a smaller share of the functions is fully typed",
+    )
+    add("--python", metavar="PATH", help=_PYTHON_HELP)
+
+
+def _percent(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (number := float(text.removesuffix("%"))) <= 100:
+            return number
+    raise ValueError("expected a percentage from 0 to 100")
 
 
 def _add_check(add_command: Callable[..., argparse.ArgumentParser]) -> None:

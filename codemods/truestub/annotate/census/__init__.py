@@ -1,0 +1,1 @@
+"""What `truestub report` finds out: how much is typed, and what to type next."""
