@@ -171,6 +171,8 @@ class Analysis:
     def _open_variables(self) -> Iterator[Candidate]:
         for module, plan in self.plans.items() if self._job.settings.all else ():
             for each in candidates(self.facts, module, self._job.placeholders.get(module.path, ())):
+                if each.site in self._closed:
+                    continue
                 if reason := objection(self.facts.hierarchy, each.write):
                     if is_empty(each.write.value) or is_constant(each.write.value, None):
                         plan.skip(each.place, reason)

@@ -93,10 +93,11 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
     verb = "Would add" if settings.check or settings.diff else "Added"
     files = f"{results.changed_files:,} of {count(results.files, 'file')}"
     what = count(added, "return annotation")
+    has_variables = settings.all or counts["variable"]
     if settings.params or settings.from_stubs:
-        joint = "," if settings.all else " and"
+        joint = "," if has_variables else " and"
         what += f"{joint} {count(counts['parameter'], 'parameter annotation')}"
-    if settings.all:
+    if has_variables:
         what += f" and {count(counts['variable'], 'variable annotation')}"
     print(f"{verb} {what} in {files}.", file=out)
     if results.verified_by and not any(each.code == "not-green" for each in results.failures):

@@ -15,7 +15,8 @@ from truestub.emit.layout import Layout, margin_of
 from truestub.emit.namespace import prefixes
 from truestub.emit.placeholders import Key
 from truestub.emit.pragmas import unformatted_lines
-from truestub.emit.proof import prove
+from truestub.emit.prefaces import BareAnnotation, Overloads, joined_prefaces
+from truestub.emit.proof import prove, prove_prefaces
 from truestub.emit.sections import find_guard, line_above
 from truestub.emit.signatures import HeaderEdit
 from truestub.emit.speller import Declaration, Spelling
@@ -26,6 +27,7 @@ from truestub.project.settings import Settings
 from truestub.project.source import Source, Splice, last_line
 
 _FUTURE = Need("__future__", "annotations")
+_Preface = Overloads | BareAnnotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,9 @@ class Edit:
 
     @property
     def key(self) -> Key:
-        return key_of(self.function, self.parameter)
+        return key_of(
+            self.function, "@" if isinstance(self.function, Overloads) else self.parameter
+        )
 
 
 def key_of(function: Function, parameter: str | None = None) -> Key:
@@ -60,6 +64,15 @@ class FileEdits:
     adds_future_import: bool = False
 
     def splices(self, wraps: bool) -> list[Splice]:
+        return [*self._annotating(wraps), *self._prefaces]
+
+    @cached_property
+    def _prefaces(self) -> list[Splice]:
+        places = ((each.function, each.spelling.text) for each in self.edits)
+        found = [p.preface(text, self._layout) for p, text in places if isinstance(p, _Preface)]
+        return list(joined_prefaces(found))
+
+    def _annotating(self, wraps: bool) -> list[Splice]:
         if not self.edits:
             return []
         needs = self._needed_by(name for each in self.edits for name in each.spelling.names)
@@ -87,13 +100,17 @@ class FileEdits:
         if not self.edits:
             return b""
         try:
-            raw = source.encode(source.spliced(self.splices(wraps=True)))
+            splices = self._annotating(wraps=True)
+            new = Source(source.path, source.encode(source.spliced(splices)))
             declared = [each.text for each in self._declaring()]
-            prove(source, self.module.node, Source(source.path, raw), len(self.edits), declared)
+            prove(source, self.module.node, new, len(self.edits) - len(self._prefaces), declared)
+            if self._prefaces:
+                old, data = new, source.spliced([*splices, *self._prefaces])
+                prove_prefaces(old, new := Source(source.path, source.encode(data)))
         except InputError:
             source.parse()  # If the fault was there before, report that.
             raise
-        return raw
+        return new.raw
 
     def _needed_by(self, names: Iterable[str]) -> set[Need]:
         used = {prefix for name in names for prefix in prefixes(name)}
@@ -153,6 +170,8 @@ class FileEdits:
     def _signatures(self, wraps: bool) -> Iterator[Splice]:
         by_function = defaultdict(list)
         for edit in self.edits:
+            if isinstance(edit.function, _Preface):
+                continue
             if isinstance(edit.function, Assignment):
                 yield edit.function.splice(edit.spelling.text)
             else:

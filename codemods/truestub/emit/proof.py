@@ -31,8 +31,41 @@ def prove(
             _remove(new_tree.body, wanted)
         problem = _Comparison(old, new).problem(old_tree, new_tree, annotations)
     if problem:
-        message = f"the rewritten file {problem}, so it was not written; please report this bug"
-        raise InputError(old.path, "unproven-rewrite", message)
+        raise _unproven(old, problem)
+
+
+def prove_prefaces(old: Source, new: Source) -> None:
+    """Raise `InputError` unless the two differ only in overloads and bare annotations."""
+    try:
+        trees = old.parse(), new.parse()
+    except InputError as error:
+        raise _unproven(old, f"does not parse ({error.failure.message})") from None
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        for block in (getattr(node, name, None) for name in ("body", "orelse", "finalbody")):
+            if isinstance(block, list):
+                block[1:] = [each for each in block[1:] if not _only_declares(each)]
+                if block and _only_declares(block[0]):
+                    # A string that follows it is no docstring, on either side.
+                    block[:1] = [ast.Pass()] if block[1:] and is_docstring(block[1]) else []
+    if ast.dump(trees[0]) != ast.dump(trees[1]):
+        raise _unproven(old, "differs in more than declarations")
+
+
+def _only_declares(node: ast.stmt) -> bool:
+    match node:
+        case ast.AnnAssign(value=None):
+            return True
+        case ast.If(test, body, []) if is_type_checking(test):
+            return all(map(_only_declares, body))
+        case ast.FunctionDef() | ast.AsyncFunctionDef() if node.decorator_list:
+            is_marked = ast.unparse(node.decorator_list[0]).endswith("overload")
+            return is_marked and [*map(ast.unparse, node.body)] == ["..."]
+    return False
+
+
+def _unproven(old: Source, problem: str) -> InputError:
+    message = f"the rewritten file {problem}, so it was not written; please report this bug"
+    return InputError(old.path, "unproven-rewrite", message)
 
 
 def _remove(body: list[ast.stmt], wanted: ast.stmt) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -148,6 +149,21 @@ class Speller:
         except UnnameableError as error:
             return Reason("unnameable", str(error))
 
+    def running(self, name: str, place: Function) -> Spelling | Reason:
+        """A name from `typing` that the program evaluates."""
+        sketch = Sketch(place)
+        try:
+            text = sketch.use(self.names.typing(name, place))
+        except UnnameableError as error:
+            return Reason("unnameable", str(error))
+        if not sketch.is_live:
+            return Reason("unnameable", f"`{name}` would not be there as the program runs")
+        return Spelling(text, frozenset(sketch.names), frozenset(sketch.needs))
+
+    def constant(self, node: ast.Constant) -> str:
+        text = ast.unparse(node)
+        return double_quoted(text) if self.quote == '"' and text.endswith("'") else text
+
     def finish(self, text: str, sketch: Sketch) -> Spelling | Reason:
         try:
             guard = self._guard(sketch)
@@ -169,6 +185,18 @@ class Speller:
         is_needed |= any(each.is_guarded for each in sketch.declarations)
         test = self.names.new_guard if is_needed else None
         return sketch.require(test) if test else None
+
+
+def merged(text: str, parts: Sequence[Spelling]) -> Spelling:
+    """One that needs all that the parts need."""
+    return Spelling(
+        text,
+        frozenset(name for each in parts for name in each.names),
+        frozenset(need for each in parts for need in each.needs),
+        all(each.is_live for each in parts),
+        next(filter(None, (each.guard for each in parts)), None),
+        tuple({d.name: d for each in parts for d in each.declarations}.values()),
+    )
 
 
 def is_too_big(type_: Type) -> bool:

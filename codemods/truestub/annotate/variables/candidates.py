@@ -40,10 +40,14 @@ def candidates(facts: Facts, module: Module, asked: Container[Key] = ()) -> Iter
             found = ((each, each.writes[0]) for each in slots if each.writes)
         for slot, write in found:
             is_asked = Key(write.node.lineno, slot.name) in asked and not slot.declaration
-            if (target := _plain_target(write)) and (is_asked or _may_be_wrong(slot, write)):
-                kind = SiteKind.ATTRIBUTE if slot.is_attribute else SiteKind.VARIABLE
-                site = Site(scope.ref, kind, slot.name)
+            if (target := plain_target(write)) and (is_asked or _may_be_wrong(slot, write)):
+                site = site_of(scope, slot.name)
                 yield Candidate(site, slot, write, Assignment(target, write.scope, scope), is_asked)
+
+
+def site_of(holder: Scope, name: str) -> Site:
+    kind = SiteKind.ATTRIBUTE if isinstance(holder, Class) else SiteKind.VARIABLE
+    return Site(holder.ref, kind, name)
 
 
 def is_empty(value: ast.expr | None) -> bool:
@@ -86,12 +90,12 @@ def _attributes(facts: Facts, cls: Class) -> Iterator[tuple[Slot, Binding]]:
                 firsts.setdefault(target.attr, write)
     bases = facts.hierarchy.mro(cls)[1:]
     for name, write in firsts.items():
-        slot = facts.slots.attribute(cls, name) if _plain_target(write) else None
+        slot = facts.slots.attribute(cls, name) if plain_target(write) else None
         if slot and not any(facts.slots.attribute(each, name) for each in bases):
             yield slot, write
 
 
-def _plain_target(write: Binding) -> ast.Name | ast.Attribute | None:
+def plain_target(write: Binding) -> ast.Name | ast.Attribute | None:
     source = write.scope.module.source
     match write.node:
         case ast.Assign([ast.Name() | ast.Attribute() as target]) if write.kind is Kind.ASSIGNMENT:

@@ -42,7 +42,8 @@ class Blame:
         self._by_name: defaultdict[str, list[Edit]] = defaultdict(list)
         self._by_function: defaultdict[Scope, list[Edit]] = defaultdict(list)
         for edit in edits:
-            self._by_function[edit.function].append(edit)
+            place = edit.function
+            self._by_function[getattr(place, "implementation", place)].append(edit)
             self._by_name[edit.function.name].append(edit)
 
     def near(self, error: Complaint, reads_bare_functions: bool) -> list[Suspect]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from truestub.annotate.copied.likeness import last_name, plainly
+from truestub.annotate.copied.likeness import last_name, plainly, unquoted
 from truestub.annotate.copied.stubs.declarations import ClashError, Declarations
 from truestub.annotate.copied.stubs.files import Declared, StubFiles
 from truestub.emit.copying import Meaning, Resolver
@@ -17,7 +17,7 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.paths import Nameable
 from truestub.index.resolve import Variable
 from truestub.index.scopes import Class, Function, Kind, Module, Scope
-from truestub.index.syntax import dotted
+from truestub.index.syntax import dotted, subscript_items
 from truestub.model.types import Named, TypeVariable
 
 INCOMPLETE = "_typeshed.Incomplete"
@@ -35,17 +35,30 @@ class StubNames:
     def resolver(self, scope: Scope) -> Resolver:
         return partial(self._meaning, scope)
 
+    def is_incomplete(self, stub: Function, annotation: ast.expr) -> bool:
+        """Whether it is `Incomplete`, or a union with that."""
+        return self.has_incomplete(stub, _members(annotation))
+
+    def has_incomplete(self, stub: Function, nodes: Iterable[ast.AST]) -> bool:
+        names = filter(None, map(dotted, nodes))
+        return any(self._files.locate(stub, each) == INCOMPLETE for each in names)
+
     def _meaning(self, scope: Scope, name: str, sketch: Sketch) -> Meaning:
         found = self._files.locate(scope, name)
         if own := self._class_variable(scope, name, sketch.place):
             return _extended(own, found.rest if isinstance(found, Declared) else ())
         if isinstance(found, str):
-            return self._outside(found, sketch.place)
+            return self._outside(found, sketch)
         if found.binding.kind is Kind.TYPE_PARAMETER:
             raise UnnameableError(f"`{found.name}` is a `[T]` type parameter, which is not copied")
+        home = found.binding.scope
+        if isinstance(home, Module) and self._files.modules.get(home.name) is not home:
+            if not found.is_type_variable:
+                return self._outside(".".join((home.name, found.name, *found.rest)), sketch)
         return _extended(self._declared(found, sketch), found.rest)
 
-    def _outside(self, name: str, place: Function) -> Meaning:
+    def _outside(self, name: str, sketch: Sketch) -> Meaning:
+        place = sketch.place
         names, (home, _, last) = self._speller(place.module).names, name.rpartition(".")
         if name == INCOMPLETE:
             home, last = "typing", "Any"
@@ -57,6 +70,8 @@ class StubNames:
             module = self._index.module(".".join(parts[:cut]), place.module)
             symbol = self._index.attribute(module, parts[cut])
             if isinstance(symbol, Class | Variable):
+                if made_up := self._made_up(symbol, sketch):
+                    return _extended(made_up, parts[cut + 1 :])
                 if symbol.name == parts[cut] or symbol.module.name == home == "builtins":
                     return _extended(self._symbol(symbol, place), parts[cut + 1 :])
         if not home:
@@ -65,6 +80,19 @@ class StubNames:
             message = f"its stub does not import `{parts[1]}`, and the target has no such builtin"
             raise UnnameableError(message)
         return Meaning(names.unseen(home, last, place))
+
+    def _made_up(self, symbol: Class | Variable, sketch: Sketch) -> Meaning | None:
+        """For a name that only another package's stub has. All checkers know `_typeshed`."""
+        home = symbol.parent if isinstance(symbol, Class) else symbol.scope
+        is_known = symbol.module.package == "_typeshed" or not isinstance(home, Module)
+        if is_known or self._speller(sketch.place.module).values.exists(symbol):
+            return None
+        found = Declared(symbol.name, home.names.bindings[symbol.name][0])
+        if (value := found.binding.value) and (other := dotted(value)):
+            return self._meaning(home, other, sketch)
+        if not self._declarations.can_copy(found.binding):
+            return None  # A class that the module has under this private name, or nothing would do.
+        return self._copied(found, sketch)
 
     def _symbol(self, symbol: Nameable, place: Function) -> Meaning:
         speller = self._speller(place.module)
@@ -106,6 +134,11 @@ class StubNames:
         if not self._declarations.can_copy(binding):
             kind = "class" if isinstance(binding.defines, Class) else "variable"
             raise UnnameableError(f"the {kind} `{name}` is only in the stub")
+        return self._copied(found, sketch)
+
+    def _copied(self, found: Declared, sketch: Sketch) -> Meaning:
+        """As a declaration, or if its name is taken, written out in full."""
+        name, binding, home = found.name, found.binding, found.binding.scope
         problem = ClashError(f"`{name}` is only in the stub's class, and cannot be copied")
         if not isinstance(home, Class):
             try:
@@ -160,6 +193,15 @@ class StubNames:
         header = self._hierarchy.header(twin)
         has_arguments = any(isinstance(each, ast.Subscript) for each in twin.node.bases)
         return bool(header.params) or (header.has_unknown_base and has_arguments)
+
+
+def _members(node: ast.expr) -> list[ast.expr]:
+    node = unquoted(node)
+    if isinstance(node, ast.BinOp):
+        return [*_members(node.left), *_members(node.right)]
+    if isinstance(node, ast.Subscript) and last_name(node) in ("Optional", "Union"):
+        return [member for each in subscript_items(node) for member in _members(each)]
+    return [node]
 
 
 def _last_block(cls: Class) -> list[ast.stmt] | None:

@@ -35,12 +35,17 @@ class Pairs:
     ) -> None:
         self._index, self._traits = index, traits
         self.declarations: dict[Function, list[Function]] = {}
+        self.holders: dict[
+            Module, list[tuple[Module | Class, Module | Class]]
+        ] = {}  # Stub, source.
         for name, stub in files.modules.items():
             self._pair(stub, sources.get(name) or files.source_of(stub))
 
     def _pair(self, declared: Module | Class, actual: Symbol | None) -> None:
         """Through the source's imports too, as a stub often declares what it only re-exports."""
         index = self._index
+        if isinstance(actual, Module | Class):
+            self.holders.setdefault(actual.module, []).append((declared, actual))
         for cls in (each for each in declared.children if isinstance(each, Class)):
             twin = index.attribute(actual, cls.name)
             twins = [b.defines for b in twin.bindings] if isinstance(twin, Variable) else [twin]
@@ -66,6 +71,11 @@ class Pairs:
         targets = [*itertools.starmap(Target, itertools.product(versions, _PLATFORMS))]
         own = _defined_on(function, targets)
         return [f for f in found if f.fullname == best.fullname and _defined_on(f, own)]
+
+    def overloads(self, stubs: Sequence[Function], target: Version) -> list[Function]:
+        """Those among them that the target has, on some platform."""
+        targets = [Target(target, each) for each in _PLATFORMS]
+        return [e for e in stubs if self._traits(e).is_overload and _defined_on(e, targets)]
 
     def places(self, function: Function, stub: Function) -> Iterator[Place]:
         for arg, twin, mismatch in self._parameters(function, stub):

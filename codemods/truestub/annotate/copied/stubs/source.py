@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from truestub.annotate.copied.likeness import last_name, names_in, plainly, unquoted
 from truestub.annotate.copied.refusals import Refusal
 from truestub.annotate.copied.stubs.decorators import changing_decorator, result
 from truestub.annotate.copied.stubs.files import StubFiles
-from truestub.annotate.copied.stubs.names import INCOMPLETE, StubNames
+from truestub.annotate.copied.stubs.names import StubNames
+from truestub.annotate.copied.stubs.overloads import copy_overloads
 from truestub.annotate.copied.stubs.pairs import Pairs, Place
+from truestub.annotate.copied.stubs.variables import CopiedVariable, Variables
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.emit.copying import copied
 from truestub.emit.edits import Edit
 from truestub.emit.speller import Speller, Spelling
 from truestub.index.scopes import Function, Module
-from truestub.index.syntax import dotted, parameters, subscript_items
+from truestub.index.syntax import parameters, subscript_items
 from truestub.model.codes import Reason
 from truestub.model.types import expand, first_unknown
 from truestub.project.errors import FatalError
 from truestub.project.output import shown
 
-_OVERLOADED = Reason("overload", "it has overloads, which no one signature can stand for")
+_OVERLOADED = Reason("overload", "its overloads decide its types")
 _VARIES = Reason("overload", "its stub's type differs between versions or platforms")
 _ONE_SIDED = Reason("stub-conflict", "`async` or a decorator changes its result on one side only")
 # The stub says nothing about these places, so inference may still fill them.
@@ -50,16 +52,19 @@ class StubSource:
         self.failures = self._files.failures
         self._names = StubNames(evaluator.hierarchy, speller, self._files)
         self._pairs = Pairs(self._index, self._traits, self._files, {m.name: m for m in targets})
-        paths = {each.module for each in self._pairs.declarations}
+        self._variables = Variables(evaluator, guards, speller, self._names)
+        paths = {each.module for each in self._pairs.declarations} | self._pairs.holders.keys()
         if not self.failures and paths.isdisjoint(targets):
             raise FatalError(
-                f"no stub under {shown(folder.absolute())} declares a function of these files; "
+                f"no stub under {shown(folder.absolute())} describes one of these files; "
                 "it must hold the whole path, as in DIR/pkg/mod.pyi"
             )
 
     def copy_into(self, module: Module) -> Iterator[Edit | Refusal]:
         for function in module.functions:
             stubs = self._pairs.stubs(function, self._speller(module).target)
+            if overloads := self._overloads(function, stubs):
+                yield overloads
             places: dict[str | None, list[Place]] = {}
             for place in (p for stub in stubs for p in self._pairs.places(function, stub)):
                 places.setdefault(place.name, []).append(place)
@@ -71,6 +76,29 @@ class StubSource:
                     yield Edit(function, outcome, name)
                 elif outcome:
                     yield Refusal(function, name, outcome, outcome.code not in _LEFT_OPEN)
+
+    def copy_variables(self, module: Module) -> Iterator[CopiedVariable]:
+        for stub, holder in self._pairs.holders.get(module, ()):
+            yield from self._variables.copy(stub, holder)
+
+    def _overloads(self, function: Function, stubs: list[Function]) -> Edit | Refusal | None:
+        speller, guards, traits = self._speller(function.module), self._guards, self._traits
+        overloads = self._pairs.overloads(stubs, speller.target)
+        if not overloads[1:] or traits.is_overloaded(function) or traits(function).is_overload:
+            return None
+        found = (
+            guards.by_comment(function)
+            or guards.against_signature(function)
+            or self._decorated(function, overloads[0])
+            or copy_overloads(speller, self._names, traits, function, overloads)
+        )
+        return found if isinstance(found, Edit) else Refusal(function, None, found)
+
+    def _decorated(self, function: Function, stub: Function) -> Reason | None:
+        if node := changing_decorator(self._index, self._traits, function, stub):
+            message = f"its stub describes what `@{last_name(node)}` makes of it"
+            return Reason("stub-conflict", message)
+        return None
 
     def _decide(self, function: Function, variants: list[Place]) -> Spelling | Reason | None:
         place = variants[0]
@@ -95,17 +123,12 @@ class StubSource:
             return _OVERLOADED
         if len({plainly(each.declared) for each in variants}) > 1:
             return _VARIES
-        if node := changing_decorator(self._index, self._traits, function, place.stub):
-            message = f"its stub describes what `@{last_name(node)}` makes of it"
-            return Reason("stub-conflict", message)
-        if self._is_incomplete(place.stub, _members(place.declared)):
+        if reason := self._decorated(function, place.stub):
+            return reason
+        if self._names.is_incomplete(place.stub, place.declared):
             code = "no-evidence" if place.name else "unknown-value"
             return Reason(code, "its stub says `Incomplete`")
         return Reason("stub-conflict", place.mismatch) if place.mismatch else None
-
-    def _is_incomplete(self, stub: Function, nodes: Iterable[ast.AST]) -> bool:
-        names = filter(None, map(dotted, nodes))
-        return any(self._files.locate(stub, each) == INCOMPLETE for each in names)
 
     def _copy(self, function: Function, stub: Function, node: ast.expr) -> Spelling | Reason:
         speller = self._speller(function.module)
@@ -154,7 +177,9 @@ class StubSource:
         return None if agree else Reason("stub-conflict", f"{said} `{ast.unparse(declared)}`")
 
     def _agree(self, function: Function, own: ast.expr, stub: Function, declared: ast.expr) -> bool:
-        if plainly(own) == plainly(declared) or self._is_incomplete(stub, ast.walk(declared)):
+        if plainly(own) == plainly(declared) or self._names.has_incomplete(
+            stub, ast.walk(declared)
+        ):
             return True
         read = self._annotations.read
         first, second = expand(read(function, own, True)), expand(read(stub, declared, True))
@@ -164,15 +189,6 @@ class StubSource:
         return isinstance(copy, Spelling) and plainly(own) == plainly(
             ast.parse(copy.text, mode="eval").body
         )
-
-
-def _members(node: ast.expr) -> list[ast.expr]:
-    node = unquoted(node)
-    if isinstance(node, ast.BinOp):
-        return [*_members(node.left), *_members(node.right)]
-    if isinstance(node, ast.Subscript) and last_name(node) in ("Optional", "Union"):
-        return [member for each in subscript_items(node) for member in _members(each)]
-    return [node]
 
 
 def _first_argument(node: ast.expr) -> ast.expr:
