@@ -14,7 +14,7 @@ from typing import Any
 from truestub.annotate.confidence import HIGH, rate
 from truestub.annotate.guards.clearance import Guards
 from truestub.annotate.guards.torchscript import Reached, find_reached
-from truestub.annotate.guards.variables import objection
+from truestub.annotate.guards.variables import placed
 from truestub.annotate.infer.expressions import Facts
 from truestub.annotate.jobs import Job
 from truestub.annotate.observed.values import Observed
@@ -173,12 +173,13 @@ class Analysis:
             for each in candidates(self.facts, module, self._job.placeholders.get(module.path, ())):
                 if each.site in self._closed:
                     continue
-                if reason := objection(self.facts.hierarchy, each.write):
-                    if is_empty(each.write.value) or is_constant(each.write.value, None):
-                        plan.skip(each.place, reason)
-                else:
-                    self.variables.setdefault(module, []).append(each)
-                    yield each
+                hides = self._job.settings.complete
+                place = placed(self.facts.hierarchy, each.write, each.place, hides)
+                if not isinstance(place, Reason):
+                    self.variables.setdefault(module, []).append(each._replace(place=place))
+                    yield self.variables[module][-1]
+                elif is_empty(each.write.value) or is_constant(each.write.value, None):
+                    plan.skip(each.place, place)
 
     def _note_drafts(self, step: Step) -> None:
         self._step = step

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from truestub.emit.assignments import Assignment, StandIn
 from truestub.emit.layout import Layout, margin_of
-from truestub.index.scopes import Function, Module, Scope
+from truestub.index.scopes import Class, Function, Module, Scope
 from truestub.index.syntax import is_docstring
 from truestub.project.source import Splice
 
@@ -63,6 +63,14 @@ class BareAnnotation(Assignment):
         text = f"{self._text}: {annotation}"
         lines = [f"if {self.guard}:", layout.indent + text] if self.guard else [text]
         return _above(self.module, self._line, lines)
+
+
+def hidden_in(holder: Module | Class, name: str) -> BareAnnotation:
+    """At the top of a class, where only a checker sees it."""
+    body = holder.node.body
+    place = BareAnnotation(name, body[is_docstring(body[0]) and len(body) > 1], holder, holder)
+    place.is_hidden = True
+    return place
 
 
 def joined_prefaces(splices: Sequence[Splice]) -> Iterator[Splice]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from truestub.annotate.analysis import Analysis
 from truestub.annotate.guards.comments import has_type_comment
-from truestub.annotate.guards.variables import objection
 from truestub.annotate.plans import FilePlan, Place
 from truestub.annotate.solver.recording import as_written_at
-from truestub.annotate.variables.candidates import Candidate, candidates
+from truestub.annotate.variables.candidates import Candidate
 from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit, key_of
 from truestub.emit.placeholders import Key, fills
@@ -42,25 +41,19 @@ def add_placeholders(analysis: Analysis, plan: FilePlan, old: Mapping[Key, str])
     for each in analysis.variables.get(plan.module, ()):
         key = key_of(each.place)
         if key in edits or (key in skips and skips[key].code != NEEDS_NONE):
-            _add_for_variable(analysis, plan, each)
+            add_for_variable(analysis, plan, each)
 
 
-def add_for_variables(analysis: Analysis, plan: FilePlan, lines: Iterable[int]) -> None:
-    """For the assignments on the lines where a checker asks for an annotation."""
-    places = [e for e in _assignments(plan.module) if e.node.lineno in set(lines)]
-    keys = {key_of(each) for each in places}
-    for each in candidates(analysis.facts, plan.module, keys):
-        if each.is_asked_for and not objection(analysis.facts.hierarchy, each.write):
-            _add_for_variable(analysis, plan, each)
-
-
-def _add_for_variable(analysis: Analysis, plan: FilePlan, candidate: Candidate) -> None:
+def add_for_variable(analysis: Analysis, plan: FilePlan, candidate: Candidate) -> None:
     place = candidate.place
     if not (isinstance(place.parent, Function) and analysis.guards.against_body(place.parent)):
-        type_ = _container(analysis, candidate)
-        speller = plan.speller
-        spelling = speller.spell(type_, place, True) if type_ else speller.placeholder(place)
-        _add(plan, place, None, as_written_at(place, spelling))
+        add_placeholder(plan, place, _container(analysis, candidate))
+
+
+def add_placeholder(plan: FilePlan, place: Assignment, container: Type | None = None) -> None:
+    speller = plan.speller
+    spelling = speller.spell(container, place, True) if container else speller.placeholder(place)
+    _add(plan, place, None, as_written_at(speller, place, spelling))
 
 
 def _container(analysis: Analysis, candidate: Candidate) -> Type | None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import re
 
 from truestub.annotate.guards.comments import TYPE_COMMENT
 from truestub.annotate.guards.readers.files import passes
+from truestub.emit.assignments import Assignment
+from truestub.emit.prefaces import hidden_in
 from truestub.emit.sections import leading_imports
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
@@ -17,6 +20,7 @@ from truestub.project.source import last_line
 
 _HARMLESS = {"typing.final", "functools.total_ordering", "abc.ABCMeta"}
 _MAKE_FIELDS = ("enum.Enum", "typing.NamedTuple", "torch.nn.modules.module.Module")
+_FIELD_DECORATOR = re.compile(r"dataclass|\b(?:attrs?|define|frozen|mutable)\b")
 _HARMLESS_USE = re.compile(
     rb"\s*(?:class [^*]*$|except\b|raise\b)|.*\b(?:super|issubclass|raises)\("
 )
@@ -42,6 +46,30 @@ def objection(hierarchy: Hierarchy, write: Binding) -> Reason | None:
     if isinstance(scope, Class) and (reader := _field_maker(hierarchy, scope)):
         return Reason("class-field", f"by way of `{reader}`, an annotation here may make a field")
     return None
+
+
+def placed(
+    hierarchy: Hierarchy, write: Binding, place: Assignment, may_hide: bool
+) -> Assignment | Reason:
+    """With `may_hide`, what the program must not see is declared for the checker alone."""
+    reason, cls = objection(hierarchy, write), write.scope
+    if reason and reason.code == "class-field" and may_hide and isinstance(cls, Class):
+        return reason if has_fields(hierarchy, cls) else hidden_in(cls, place.name)
+    return reason or place
+
+
+def has_fields(hierarchy: Hierarchy, cls: Class) -> bool:
+    """Whether a checker too takes the variables of the class for its fields or members."""
+    if any(_FIELD_DECORATOR.search(dotted(callee_of(e)) or "") for e in cls.node.decorator_list):
+        return True
+    bases = (ast.unparse(base) for each in hierarchy.mro(cls) for base in each.node.bases)
+    foreign = (each for each in hierarchy.mro(cls) if each.module.origin is not Origin.STDLIB)
+    return (
+        hierarchy.header(cls).is_protocol
+        or hierarchy.derives_from(cls, "enum.Enum")
+        or any(each.endswith(("NamedTuple", "TypedDict", "BaseModel")) for each in bases)
+        or any(b"@dataclass_transform" in each.module.source.data for each in foreign)
+    )
 
 
 def _field_maker(hierarchy: Hierarchy, cls: Class) -> str | None:

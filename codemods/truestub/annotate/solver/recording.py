@@ -14,7 +14,8 @@ from truestub.annotate.subjects import Context
 from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit
 from truestub.emit.new_types import unpacked, with_record, with_variable
-from truestub.emit.speller import Speller, Spelling
+from truestub.emit.prefaces import BareAnnotation
+from truestub.emit.speller import Speller, Spelling, merged
 from truestub.index.scopes import Function, Module
 from truestub.model.codes import Reason
 from truestub.model.evidence import Evidence
@@ -73,16 +74,24 @@ def _spell_variable(
 ) -> Spelling | Reason:
     if isinstance(scope := place.parent, Function) and (objection := guards.against_body(scope)):
         return objection
-    return as_written_at(place, speller.spell(evidence.type, place, True))
+    return as_written_at(speller, place, speller.spell(evidence.type, place, True))
 
 
-def as_written_at(place: Assignment, spelling: Spelling | Reason) -> Spelling | Reason:
-    """Python never evaluates a variable's annotation inside a function, so it needs no quotes."""
-    if isinstance(spelling, Spelling) and isinstance(place.parent, Function):
-        return (
-            replace(spelling, text=spelling.text[1:-1]) if spelling.text[0] in "'\"" else spelling
-        )
-    return spelling
+def as_written_at(
+    speller: Speller, place: Assignment, spelling: Spelling | Reason
+) -> Spelling | Reason:
+    if isinstance(spelling, Reason):
+        return spelling
+    if isinstance(place, BareAnnotation) and not place.has_room:
+        return Reason("unnameable", "no annotation can stand on or above the line that sets it")
+    if isinstance(place, BareAnnotation) and place.is_hidden:
+        if isinstance(guard := speller.running("TYPE_CHECKING", place), Reason):
+            return guard
+        place.guard = guard.text
+        return merged(spelling.text, [spelling, guard])
+    # Python never evaluates a variable's annotation inside a function, so it needs no quotes.
+    is_quoted = isinstance(place.parent, Function) and spelling.text[0] in "'\""
+    return replace(spelling, text=spelling.text[1:-1]) if is_quoted else spelling
 
 
 def _spell(

@@ -12,12 +12,16 @@ from truestub.annotate.infer.slots import Slot
 from truestub.annotate.usage.needs import reads_of
 from truestub.emit.assignments import Assignment
 from truestub.emit.placeholders import Key
-from truestub.index.resolve import Variable
+from truestub.index.resolve import Variable, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
 from truestub.index.syntax import dotted, is_constant, position
 from truestub.model.sites import Site, SiteKind
 
 _MAKERS = {"list", "set", "dict", "deque", "OrderedDict", "Counter", "frozenset", "tuple"}
+_TYPE_MAKERS = {
+    *("TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "TypeAliasType", "TypedDict"),
+    *("NamedTuple", "namedtuple", "Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"),
+}
 _FILLERS = {"append", "add", "extend", "update", "discard", "insert"}
 _EQUALS = re.compile(rb"[ \t]*=")
 
@@ -39,6 +43,8 @@ def candidates(facts: Facts, module: Module, asked: Container[Key] = ()) -> Iter
             slots = (facts.slots.variable(Variable(scope, name)) for name in sorted(names))
             found = ((each, each.writes[0]) for each in slots if each.writes)
         for slot, write in found:
+            if any(_defines_type(facts, each) for each in slot.writes):
+                continue
             is_asked = Key(write.node.lineno, slot.name) in asked and not slot.declaration
             if (target := plain_target(write)) and (is_asked or _may_be_wrong(slot, write)):
                 site = site_of(scope, slot.name)
@@ -101,6 +107,19 @@ def plain_target(write: Binding) -> ast.Name | ast.Attribute | None:
         case ast.Assign([ast.Name() | ast.Attribute() as target]) if write.kind is Kind.ASSIGNMENT:
             return target if _EQUALS.match(source.data, source.end(target)) else None
     return None
+
+
+def _defines_type(facts: Facts, write: Binding) -> bool:
+    """With an annotation, a type variable or an alias would be a mere variable to a checker."""
+    value = write.value
+    if isinstance(value, ast.Call):
+        return (dotted(value.func) or "").rpartition(".")[2] in _TYPE_MAKERS
+    if not isinstance(write.scope, Module) or value is None or is_constant(value, None):
+        return False
+    while isinstance(value, ast.Subscript | ast.BinOp):
+        value = value.value if isinstance(value, ast.Subscript) else value.left
+    found = facts.hierarchy.index.resolve(write.scope, value)
+    return isinstance(found, Class) or (full_name(found) or "").startswith("typing")
 
 
 def _may_be_wrong(slot: Slot, write: Binding) -> bool:

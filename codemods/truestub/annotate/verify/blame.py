@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.verify.inputs import Input, Inputs, Role, Written
-from truestub.annotate.verify.lines import is_in_header
+from truestub.annotate.verify.lines import is_in_header, parts_on
 from truestub.checkers.verifiers import Complaint
 from truestub.emit.assignments import Assignment
 from truestub.emit.edits import Edit
 from truestub.index.scopes import Function, Module, Scope, enclosing
-from truestub.index.syntax import FunctionNode, blocks, parameters, statements
-from truestub.project.source import last_line
+from truestub.index.syntax import parameters
 
 Suspect = tuple[Edit, ...]  # Several, if it takes them all to leave a function unchecked.
 _Ranked = Iterator[tuple[int, Suspect]]
@@ -92,7 +91,7 @@ class Blame:
         for edit in self._by_function[scope]:
             is_asked = edit.parameter is None and _OF_RESULT.search(code)
             yield (-2 if is_asked else _UNLIKELY + 1), (edit,)
-        yield from self._flowing_into(scope, _parts_on(scope, line), said, reads_bare)
+        yield from self._flowing_into(scope, parts_on(scope, line), said, reads_bare)
 
     def _in_header(self, function: Function, said: _Message) -> _Ranked:
         for edit in self._by_name[function.name]:
@@ -209,18 +208,3 @@ def type_names(edit: Edit) -> set[str]:
     names = {_AS_REPORTED.get(each, each) for each in written}
     owner = edit.function.owner
     return names | ({owner.name} if owner and "Self" in names else set())
-
-
-def _parts_on(scope: Scope, line: int) -> list[ast.AST]:
-    """The expressions of the statement on a line, without the blocks below it."""
-    covering = [e for e in statements(scope.node.body) if e.lineno <= line <= last_line(e)]
-    if not covering:  # On a decorator.
-        defined = (
-            e for e in statements(scope.node.body) if isinstance(e, FunctionNode | ast.ClassDef)
-        )
-        return [
-            d for each in defined for d in each.decorator_list if d.lineno <= line <= last_line(d)
-        ]
-    inner = {id(each) for block in blocks(covering[-1]) for each in block}
-    parts = (each for each in ast.iter_child_nodes(covering[-1]) if id(each) not in inner)
-    return [each for each in parts if not isinstance(each, ast.ExceptHandler | ast.match_case)]

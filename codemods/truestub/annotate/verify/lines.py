@@ -1,14 +1,16 @@
-"""Tell where an error in a changed file stood in the original."""
+"""Tell where an error in a changed file stood in the original, and what code is there."""
 
 from __future__ import annotations
 
+import ast
 import bisect
 import re
 from collections.abc import Callable, Sequence
 
 from truestub.emit.header import find_header
-from truestub.index.scopes import Function, Module
-from truestub.project.source import Splice
+from truestub.index.scopes import Function, Module, Scope
+from truestub.index.syntax import FunctionNode, blocks, statements
+from truestub.project.source import Splice, last_line
 
 _NEWLINE = re.compile(rb"\r\n|\r|\n")
 
@@ -50,3 +52,18 @@ def header_start(module: Module, line: int) -> int:
     """Wrapping moves errors about within a header."""
     scope = module.scope_at(line)
     return scope.node.lineno if isinstance(scope, Function) and is_in_header(scope, line) else line
+
+
+def parts_on(scope: Scope, line: int) -> list[ast.AST]:
+    """The expressions of the statement on a line, without the blocks below it."""
+    covering = [e for e in statements(scope.node.body) if e.lineno <= line <= last_line(e)]
+    if not covering:  # On a decorator.
+        defined = (
+            e for e in statements(scope.node.body) if isinstance(e, FunctionNode | ast.ClassDef)
+        )
+        return [
+            d for each in defined for d in each.decorator_list if d.lineno <= line <= last_line(d)
+        ]
+    inner = {id(each) for block in blocks(covering[-1]) for each in block}
+    parts = (each for each in ast.iter_child_nodes(covering[-1]) if id(each) not in inner)
+    return [each for each in parts if not isinstance(each, ast.ExceptHandler | ast.match_case)]

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from truestub.annotate.analysis import Analysis, read_project, solved
-from truestub.annotate.complete.placeholders import add_for_variables, add_placeholders
+from truestub.annotate.complete.placeholders import add_placeholders
 from truestub.annotate.complete.silencing import silence
+from truestub.annotate.complete.variables import Declarer
 from truestub.annotate.jobs import Job
 from truestub.annotate.outcomes import ProjectResult
 from truestub.annotate.verify.checking import Checking
 from truestub.annotate.verify.drafts import Draft
 from truestub.annotate.verify.withdrawal import Withdrawal
-from truestub.checkers.verifiers import NEEDS_VARIABLE
 from truestub.project.errors import Failure
 from truestub.project.progress import Progress
 
@@ -71,10 +71,8 @@ class _Passes:
         texts = {path: each.text for path, each in self._drafts.items()}
         withdrawal = Withdrawal(analysis, self._checking, texts, {e.module.path for e in plans})
         has_withdrawn = withdrawal.run(self._progress, self._first_line)
-        asking = [e for e in withdrawal.errors_left() if e.code == NEEDS_VARIABLE] if plans else []
-        for plan in plans:
-            if lines := {each.line for each in asking if each.path == plan.module.path}:
-                add_for_variables(analysis, plan, lines)
+        if plans:
+            Declarer(analysis).answer(withdrawal.errors_left())
         return has_withdrawn
 
     def _first_line(self, path: Path, line: int) -> int:

@@ -66,8 +66,8 @@ class Withdrawal:
                 plan.withdraw(edit, _reason(edit, charges[edit], line_of))
         return bool(charges)
 
-    def errors_left(self) -> Iterable[Place]:
-        return self._trials.errors(set())
+    def errors_left(self) -> list[Complaint]:
+        return [error for errors in self._trials.errors(set()).values() for error in errors]
 
     def new_errors(self, withdrawn: Set[Edit]) -> Mapping[Place, Complaint]:
         found = self._trials.new_errors(withdrawn)

@@ -10,23 +10,21 @@ from truestub.annotate.copied.likeness import last_name
 from truestub.annotate.copied.refusals import Refusal
 from truestub.annotate.copied.stubs.names import StubNames
 from truestub.annotate.guards.clearance import Guards
-from truestub.annotate.guards.variables import objection
+from truestub.annotate.guards.variables import has_fields, objection
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.solver.recording import as_written_at
 from truestub.annotate.variables.candidates import plain_target, site_of
 from truestub.emit.assignments import Assignment, StandIn
 from truestub.emit.copying import copied
 from truestub.emit.edits import Edit
-from truestub.emit.prefaces import BareAnnotation, starts_line
-from truestub.emit.speller import Speller, Spelling, merged
+from truestub.emit.prefaces import BareAnnotation, hidden_in, starts_line
+from truestub.emit.speller import Speller, Spelling
 from truestub.index.scopes import Binding, Class, Function, Kind, Module, Scope
-from truestub.index.syntax import dotted, is_docstring
+from truestub.index.syntax import dotted
 from truestub.model.codes import Reason
 from truestub.model.sites import Site
 
-_MAKE_FIELDS = ("enum.Enum", "typing.NamedTuple")
 _NOT_THERE = Reason("stub-conflict", "its stub declares it, and the module never assigns it")
-_NO_ROOM = Reason("unnameable", "no annotation can stand on or above the line that sets it")
 
 
 class CopiedVariable(NamedTuple):
@@ -53,7 +51,7 @@ class Variables:
         self._guards, self._speller, self._names = guards, speller, names
 
     def copy(self, stub: Module | Class, holder: Module | Class) -> Iterator[CopiedVariable]:
-        if isinstance(holder, Class) and self._has_fields(holder):
+        if isinstance(holder, Class) and has_fields(self._hierarchy, holder):
             return
         for each in self._declarations(stub):
             writes = self._writes(holder, each.name)
@@ -84,11 +82,6 @@ class Variables:
                 if not is_open and name not in ("__all__", "__slots__", "__hash__"):
                     yield _Declaration(name, first.annotation, place)
 
-    def _has_fields(self, cls: Class) -> bool:
-        """A checker takes its variables for members or fields, and finds their types itself."""
-        is_made = any("dataclass" in last_name(each) for each in cls.node.decorator_list)
-        return is_made or any(self._hierarchy.derives_from(cls, each) for each in _MAKE_FIELDS)
-
     def _is_inherited(self, holder: Module | Class, name: str) -> bool:
         if isinstance(holder, Module):
             return self._hierarchy.index.own(holder, name) is not None
@@ -116,11 +109,7 @@ class Variables:
             if starts_line(scope.module, statement) or isinstance(holder, Module):
                 target_text = f"{receiver}.{name}" if receiver else name
                 return BareAnnotation(target_text, statement, scope, holder)
-        body = holder.node.body
-        first = body[1] if is_docstring(body[0]) and body[1:] else body[0]
-        place = BareAnnotation(name, first, holder, holder)
-        place.is_hidden = True
-        return place
+        return hidden_in(holder, name)
 
     def _objection(self, write: Binding) -> Reason | None:
         scope = write.scope
@@ -136,19 +125,12 @@ class Variables:
             return reason
         if not write and isinstance(place.parent, Module):
             return _NOT_THERE
-        if isinstance(place, BareAnnotation) and not place.has_room:
-            return _NO_ROOM
         is_final = writes == 1 and not isinstance(place, BareAnnotation)
         if not (node := _unqualified(declared.annotation, place.parent, is_final)):
             return None
         speller = self._speller(place.module)
         spelling = copied(speller, node, place, self._names.resolver(declared.stub))
-        if isinstance(place, BareAnnotation) and is_hidden and isinstance(spelling, Spelling):
-            if isinstance(guard := speller.running("TYPE_CHECKING", place), Reason):
-                return guard
-            place.guard = guard.text
-            return merged(spelling.text, [spelling, guard])
-        return as_written_at(place, spelling)
+        return as_written_at(speller, place, spelling)
 
 
 def _statement_of(write: Binding) -> ast.stmt:
