@@ -14,6 +14,8 @@ from truestub.checkers.verifiers import NOTE, Complaint, set_up
 # Every checker answers this, so a file with no answer is one that it does not look at.
 _CANARY = b"\nreveal_type(0)\n"
 
+_Key = frozenset[tuple[Path, int]]
+
 
 class Checking:
     """The first run starts at once, and fills the checker's cache while the edits are planned."""
@@ -30,16 +32,29 @@ class Checking:
             stack.callback(checker.stop)
         self._start({path: text + _CANARY for path, text in self._originals.items()})
         self._seen: dict[str, set[Path]] = {each.name: set() for each in self.checkers}
-        self._done: dict[frozenset[tuple[Path, int]], list[Complaint]] = {}
+        self._done: dict[_Key, list[Complaint]] = {}
+        self._running: _Key | None = None
 
-    def errors(self, texts: Mapping[Path, bytes]) -> list[Complaint]:
-        """The files that `texts` lacks are as on disk."""
-        self._finish_first()
+    def begin(self, texts: Mapping[Path, bytes]) -> _Key:
+        """Start on what `errors` will be asked for, and do not wait."""
+        self._wait()
         changed = (each for each in texts.items() if each[1] != self._originals.get(each[0]))
         if (key := frozenset((path, hash(text)) for path, text in changed)) not in self._done:
             self._start(texts)
-            self._done[key] = [each for each in self._finish() if each.code != NOTE]
+            self._running = key
+        return key
+
+    def errors(self, texts: Mapping[Path, bytes]) -> list[Complaint]:
+        """The files that `texts` lacks are as on disk."""
+        key = self.begin(texts)
+        self._wait()
         return self._done[key]
+
+    def _wait(self) -> None:
+        self._finish_first()
+        if self._running is not None:
+            self._done[self._running] = [each for each in self._finish() if each.code != NOTE]
+            self._running = None
 
     def blind_to(self, path: Path) -> list[str]:
         """The checkers whose settings leave this file out."""

@@ -60,7 +60,10 @@ class _Passes:
             self._drafts[each.path].advance(each, plans[each.path], bare[each.path][1])
             for each in self._last.files
         ]
-        return any(changes) and (has_withdrawn or self._completes)
+        goes_on = any(changes) and (has_withdrawn or self._completes)
+        if goes_on:  # The checkers run while the next pass solves.
+            self._checking.begin({path: each.text for path, each in self._drafts.items()})
+        return goes_on
 
     def _verify(self, analysis: Analysis, job: Job) -> bool:
         """True if any edit was withdrawn."""

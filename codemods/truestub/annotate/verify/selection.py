@@ -57,6 +57,7 @@ class Selection:
         self._places: defaultdict[Edit, set[Place]] = defaultdict(set)  # Those that point to it.
         self._waiting: dict[Edit, None] = {}  # For a trial.
         self._trials: Counter[Edit] = Counter()
+        self._acquittals: Counter[Place] = Counter()  # Trials in a row that did not bring it back.
 
     def run(self, show: Callable[[int, int], None]) -> dict[Edit, Charge]:
         on_trial: set[Edit] = set()
@@ -67,6 +68,8 @@ class Selection:
             errors = self._case.new_errors(withdrawn.keys())
             busy = self._withdraw_for(errors, withdrawn.keys(), on_trial)
             is_settled |= not busy
+            for place in {place for edit in on_trial for place in self._places[edit]}:
+                self._acquittals[place] = 0 if place in errors else self._acquittals[place] + 1
             retried = self._next_trial(busy) if is_settled and number < _LAST_TRIAL_ROUND else []
             if not busy and not retried:
                 return withdrawn
@@ -140,13 +143,16 @@ class Selection:
         return found
 
     def _next_trial(self, busy: Set[Place]) -> list[Edit]:
-        """The strongest of the edits that wait, of which no two share an error."""
-        taken, found = set(busy), list[Edit]()
+        """The strongest that wait: one for each error, and twice as many after each acquittal."""
+        taken, found = Counter[Place](), list[Edit]()
         for edit in sorted(self._waiting, key=self._strength, reverse=True):
             if edit not in self._charged or self._trials[edit] >= _MOST_TRIALS:
                 del self._waiting[edit]
-            elif taken.isdisjoint(self._places[edit]):
-                taken |= self._places[edit]
+            elif all(
+                each not in busy and taken[each] < 2 ** self._acquittals[each]
+                for each in self._places[edit]
+            ):
+                taken.update(self._places[edit])
                 found.append(edit)
                 self._trials[edit] += 1
                 del self._waiting[edit]
