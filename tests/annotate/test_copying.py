@@ -13,9 +13,8 @@ def test_stubs_that_conflict_are_overloaded_or_are_missing(project):
     run = project.run("pkg", "--from-stubs=out")
     assert "pkg._impl.f(b) skipped: the source says `str`, and its stub `int`" in run.stdout
     assert "f(a)" not in run.stdout and "overload" in run.stdout
-    assert project.read("pkg/_impl.py").startswith(
-        "def f(a: 'list[int]', b: str, c: bytes) -> None"
-    )
+    assert "def f(a: 'list[int]', b: str, c: bytes) -> None" in project.read("pkg/_impl.py")
+    assert project.read("pkg/_impl.py").count("@overload") == 2
     for folder, text in (("nowhere", "no folder of stubs"), ("pkg", "no stub under")):
         run = project.run("pkg", f"--from-stubs={folder}")
         assert (run.returncode, text in run.stderr) == (2, True)

@@ -18,6 +18,8 @@ def test_rewrites_in_place_and_sums_up(project):
     assert project.read("m.py").startswith(TYPED)
     assert run.stdout.splitlines() == [
         "Added 1 return annotation in 1 of 1 file.",
+        "Fully typed: 33.3% -> 66.7% (1 -> 2 of 3 functions).",
+        "Parameter coverage: 0.0% -> 0.0% (0 -> 0 of 1 parameter).",
         "Return coverage: 33.3% -> 66.7% (1 -> 2 of 3 functions).",
         "Skipped 1 function (--explain lists them):",
         "      1  unknown-value        a returned value has no known type",

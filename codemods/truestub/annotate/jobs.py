@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from truestub.emit.placeholders import Key
 from truestub.project.conventions import Conventions
 from truestub.project.environment import Environment, find_environment
 from truestub.project.errors import Failure, FatalError
 from truestub.project.settings import OLDEST_TARGET, Settings
 from truestub.project.targets import Project
+
+if TYPE_CHECKING:  # A run that finds all in the cache has no time to import the index.
+    from truestub.emit.placeholders import Key
 
 
 class Job(NamedTuple):
