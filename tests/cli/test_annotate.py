@@ -64,6 +64,8 @@ def test_json_holds_edits_skips_errors_and_summary(project):
     assert [set(each) for each in report["skips"]] == [fields | {"symbol"}]
     assert [set(each) for each in report["errors"]] == [fields]
     assert "+def one() -> int:" in report["diff"]
+    before, after = (report["summary"].pop(each) for each in ("before", "after"))
+    assert (before["typed_functions"], after["typed_functions"], after["parameters"]) == (1, 2, 1)
     assert report["summary"] == {
         "files": 2,
         "files_changed": 1,
