@@ -23,7 +23,6 @@ from recover import importable
 
 SAMPLES = [
     "python-dateutil==2.9.0.post0:types-python-dateutil==2.9.0.20261223",
-    "Markdown==3.11.5:types-Markdown==3.11.4.20261223",
     "PyYAML==6.0.5:types-PyYAML==6.0.12.20261226",
     "toml==0.10.2:types-toml==0.10.8.20260518",
     "polib==1.2.0:types-polib==1.2.0.20260518",

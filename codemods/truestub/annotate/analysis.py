@@ -26,7 +26,6 @@ from truestub.annotate.solver.results import own_evaluator
 from truestub.annotate.solver.worklist import Decision, OpenParameter, Step, Worklist
 from truestub.annotate.subjects import Context
 from truestub.annotate.variables.candidates import Candidate, candidates, is_empty
-from truestub.emit.assignments import Assignment
 from truestub.index.annotations import Annotations
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Layout
@@ -76,6 +75,7 @@ class Analysis:
         )
         self.plans: dict[Module, FilePlan] = {}
         self.failures: list[Failure] = []
+        self._warnings: list[Failure] = []
         self.barred: set[Function] = set()  # A guard objects to their results.
         self.decisions: list[Decision] = []
         self.drafts: Drafts = {}
@@ -102,6 +102,7 @@ class Analysis:
             sources.run(self._job.settings)
             self._closed = sources.closed
             self.failures += sources.failures
+            self._warnings += sources.warnings
 
     def objection(self, function: Function) -> Reason | None:
         """To any annotation of its result."""
@@ -137,11 +138,12 @@ class Analysis:
 
     def _freed(self) -> list[Function]:
         """Those that went to unknown code, which the types decided since show to be harmless."""
-        skips = (each for plan in self.plans.values() for each in plan.skips().items())
-        held = dict.fromkeys(f for (f, _), reason in skips if reason.code == "unknown-decorator")
+        held = dict.fromkeys(
+            function for plan in self.plans.values() for function, _ in plan.held()
+        )
         if held:
             self.guards.learn(self.facts.signatures.decided)
-        return [e for e in held if not isinstance(e, Assignment) and not self.objection(e)]
+        return [e for e in held if not self.objection(e)]
 
     def _is_open(self, function: Function) -> bool:
         if function.node.returns or Site.in_signature(function.ref) in self._closed:
@@ -195,10 +197,10 @@ class Analysis:
 
     def render(self) -> ProjectResult:
         """Each file's new bytes, proven to differ only in annotations and what they need."""
-        plans, result = list(self.plans.values()), ProjectResult([], [*self.failures])
+        plans, warnings = list(self.plans.values()), [*self._warnings]
         if observed := self.context.observed:
-            stale = observed.matching.stale(self.plans)
-            result = result._replace(warnings=[*observed.matching.traces.warnings, *stale])
+            warnings += (*observed.matching.traces.warnings, *observed.matching.stale(self.plans))
+        result = ProjectResult([], [*self.failures], warnings=warnings)
         edits = (each for plan in plans for each in plan.evidence.values())
         confidences = dict.fromkeys(self.facts.signatures.decided, HIGH) | rate(edits)
         jobs = worthwhile_jobs(self._threads, sum(len(each.source.raw) for each in self.plans))

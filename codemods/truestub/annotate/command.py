@@ -25,7 +25,7 @@ def work_out(job: Job, progress: Progress) -> ProjectResult:
             from truestub.annotate.verify.passes import verified
 
             return verified(job, progress)
-        if job.settings.no_cache or job.settings.traces or job.unsaved:
+        if job.settings.no_cache or job.settings.traces or job.settings.from_stubs or job.unsaved:
             from truestub.annotate.analysis import analyse
 
             return analyse(job, progress)[1]

@@ -80,6 +80,11 @@ class FilePlan:
     def skips(self) -> dict[Place, Reason]:
         return {place: each for place, each in self._outcomes.items() if isinstance(each, Reason)}
 
+    def held(self) -> list[Place]:
+        """The places of functions that are skipped because they go to unknown code."""
+        found = (place for place, why in self.skips().items() if why.code == "unknown-decorator")
+        return [each for each in found if not isinstance(each[0], Assignment)]
+
     def coverage(self) -> tuple[Coverage, Coverage]:
         """Before and after. Variables count only if they may be edited, as that takes parsing."""
         module, settings = self.module, self.settings

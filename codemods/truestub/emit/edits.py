@@ -102,8 +102,9 @@ class FileEdits:
         try:
             splices = self._annotating(wraps=True)
             new = Source(source.path, source.encode(source.spliced(splices)))
+            added = sum(not isinstance(each.function, _Preface) for each in self.edits)
             declared = [each.text for each in self._declaring()]
-            prove(source, self.module.node, new, len(self.edits) - len(self._prefaces), declared)
+            prove(source, self.module.node, new, added, declared)
             if self._prefaces:
                 old, data = new, source.spliced([*splices, *self._prefaces])
                 prove_prefaces(old, new := Source(source.path, source.encode(data)))

@@ -74,13 +74,15 @@ def hidden_in(holder: Module | Class, name: str) -> BareAnnotation:
 
 
 def joined_prefaces(splices: Sequence[Splice]) -> Iterator[Splice]:
-    """Guarded lines at one place share their `if`."""
-    seen = set[tuple[int, str]]()
-    for each in sorted(splices, key=lambda splice: splice.text.lstrip().startswith("if ")):
+    """Guarded lines at one place share their `if`, and have a blank line below them."""
+    blocks: dict[tuple[int, str], list[str]] = {}
+    for each in splices:
         head, *rest = each.text.splitlines(keepends=True)
-        is_repeat = head.lstrip().startswith("if ") and (each.start, head) in seen
-        seen.add((each.start, head))
-        yield each._replace(text="".join(rest)) if is_repeat else each
+        if head.lstrip().startswith("if "):
+            blocks.setdefault((each.start, head), []).extend(rest)
+    for (start, head), lines in blocks.items():
+        yield Splice(start, start, "".join((head, *lines, head[len(head.rstrip()) :])))
+    yield from (each for each in splices if not each.text.lstrip().startswith("if "))
 
 
 def starts_line(module: Module, node: ast.stmt) -> bool:

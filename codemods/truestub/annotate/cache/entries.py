@@ -38,7 +38,6 @@ class Entry:
         project, settings = job.project, job.settings
         self._key = _digest(project.root, project.given, _essence(settings), job.environment.stdlib)
         self._roots = [str(project.root), str(project.root / ".git/info/exclude"), _OWN_SOURCE]
-        self._roots += [os.path.abspath(settings.from_stubs)] if settings.from_stubs else []
         self._archive: zipfile.ZipFile | None = None
         self._imported: list[str] = []
         self._old: Snapshot = {}

@@ -32,9 +32,7 @@ _MOST_EDITED = 30
 def can_follow(job: Job, changed: Collection[str]) -> bool:
     """Parameters take evidence from callers anywhere, and so does the `__future__` import."""
     styles = (job.settings, *job.styles.values())
-    if any(
-        each.params or each.all or each.from_stubs or each.future_annotations for each in styles
-    ):
+    if any(each.params or each.all or each.future_annotations for each in styles):
         return False
     return len(changed) <= _MOST_EDITED and all(Path(each) in job.styles for each in changed)
 

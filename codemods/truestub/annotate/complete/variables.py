@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from truestub.annotate.analysis import Analysis
 from truestub.annotate.complete.placeholders import add_for_variable, add_placeholder
-from truestub.annotate.guards.variables import has_fields, placed
+from truestub.annotate.guards.variables import can_hide, placed
 from truestub.annotate.infer.slots import SETS_ANY, Slot
 from truestub.annotate.solver.results import own_evaluator
 from truestub.annotate.variables.candidates import Candidate, candidates
@@ -84,7 +84,7 @@ class Declarer:
         stores = (e for e in nodes if isinstance(e, ast.Attribute) and isinstance(e.ctx, ast.Store))
         is_stored = any(each.attr == name for each in stores)
         for cls in named:
-            if has_fields(self._hierarchy, cls) or self._hierarchy.member(cls, name):
+            if not can_hide(self._hierarchy, cls) or self._hierarchy.member(cls, name):
                 continue
             is_meant = len(named) == 1 or cls.module is scope.module
             is_abstract = cls in own and self._is_left_to_subclasses(cls, name)

@@ -38,6 +38,7 @@ class CopiedSources:
         self._evaluator, self._guards, self._plans = evaluator, guards, plans
         self.closed: set[Site] = set()  # To inference.
         self.failures: list[Failure] = []
+        self.warnings: list[Failure] = []
 
     def run(self, settings: Settings) -> None:
         evaluator, guards, plans = self._evaluator, self._guards, self._plans
@@ -46,18 +47,28 @@ class CopiedSources:
                 "comments", lambda m: comments.convert(evaluator, guards, plans[m].speller, m)
             )
         if settings.from_stubs:
-            folder = Path(settings.from_stubs)
-            stubs = StubSource(evaluator, guards, lambda m: plans[m].speller, folder, plans)
-            self.failures += stubs.failures
-            self._copy("stubs", stubs.copy_into)
-            for site, outcome, write in self._each(stubs.copy_variables):
-                if write and isinstance(outcome, Edit):
-                    evaluator.signatures.open_variables[write] = site
-                self._take(site, outcome, "stubs")
+            self._copy_stubs(Path(settings.from_stubs))
         if settings.params:
             self._copy(
                 "decorators", lambda m: decorators.annotate(evaluator, guards, plans[m].speller, m)
             )
+
+    def _copy_stubs(self, folder: Path) -> None:
+        plans, signatures = self._plans, self._evaluator.signatures
+        stubs = StubSource(self._evaluator, self._guards, lambda m: plans[m].speller, folder, plans)
+        self.failures += stubs.failures
+        self.warnings += stubs.warnings(plans)
+        self._copy("stubs", stubs.copy_into)
+        for site, outcome, write in self._each(stubs.copy_variables):
+            if write and isinstance(outcome, Edit):
+                signatures.open_variables[write] = site
+            self._take(site, outcome, "stubs")
+        # The copied types may show that the code which gets a function is harmless.
+        held = {module: plan.held() for module, plan in plans.items()}
+        if places := [place for each in held.values() for place in each]:
+            self._guards.learn(signatures.decided)
+            self.closed -= {Site.in_signature(function.ref, name) for function, name in places}
+            self._copy("stubs", lambda m: stubs.copy_signatures({f: 0 for f, _ in held[m]}))
 
     def _each(self, source: Callable[[Module], Iterable[T]]) -> list[T]:
         found: list[T] = []

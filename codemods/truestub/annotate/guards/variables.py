@@ -13,7 +13,7 @@ from truestub.emit.sections import leading_imports
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.resolve import Index, full_name
-from truestub.index.scopes import Binding, Class, Module
+from truestub.index.scopes import Binding, Class, Function, Module
 from truestub.index.syntax import callee_of, dotted
 from truestub.model.codes import Reason
 from truestub.project.source import last_line
@@ -21,6 +21,7 @@ from truestub.project.source import last_line
 _HARMLESS = {"typing.final", "functools.total_ordering", "abc.ABCMeta"}
 _MAKE_FIELDS = ("enum.Enum", "typing.NamedTuple", "torch.nn.modules.module.Module")
 _FIELD_DECORATOR = re.compile(r"dataclass|\b(?:attrs?|define|frozen|mutable)\b")
+_READS_NAMESPACE = re.compile(rb"__annotations__|__(?:module|qualname)__['\"]")
 _HARMLESS_USE = re.compile(
     rb"\s*(?:class [^*]*$|except\b|raise\b)|.*\b(?:super|issubclass|raises)\("
 )
@@ -54,8 +55,25 @@ def placed(
     """With `may_hide`, what the program must not see is declared for the checker alone."""
     reason, cls = objection(hierarchy, write), write.scope
     if reason and reason.code == "class-field" and may_hide and isinstance(cls, Class):
-        return reason if has_fields(hierarchy, cls) else hidden_in(cls, place.name)
+        return hidden_in(cls, place.name) if can_hide(hierarchy, cls) else reason
     return reason or place
+
+
+def can_hide(hierarchy: Hierarchy, cls: Class) -> bool:
+    """Even under `TYPE_CHECKING`, an annotation gives a class an empty `__annotations__`."""
+    if has_fields(hierarchy, cls):
+        return False
+    if any(each.annotation for writes in cls.names.bindings.values() for each in writes):
+        return True
+    makers: list[Class | Function] = []
+    for each in hierarchy.mro(cls):
+        makers.append(each)
+        for node in (*each.node.decorator_list, *(word.value for word in each.node.keywords)):
+            found = hierarchy.index.resolve(each.parent, callee_of(node))
+            makers += hierarchy.mro(found) if isinstance(found, Class) else ()
+            makers += [found] if isinstance(found, Function) else ()
+    own = (each for each in makers if each.module.origin is not Origin.STDLIB)
+    return not any(_READS_NAMESPACE.search(e.module.source.segment(e.node)) for e in own)
 
 
 def has_fields(hierarchy: Hierarchy, cls: Class) -> bool:

@@ -3,6 +3,7 @@
 Each new error is charged to its likeliest suspect, and an edit whose charges cost more than it is
 worth is withdrawn. Suspicion can be wrong, so each withdrawn edit is then put back on trial, apart
 from the others that the same errors point to. It stays unless an error is charged to it again.
+An error that outlasts its suspects is charged to twice as many each round, and then bisected.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from truestub.project.errors import FatalError
 from truestub.project.output import shown
 
 _MOST_TRIALS = 3  # Of one edit.
-_LAST_TRIAL_ROUND = 30
+_LAST_TRIAL_ROUND = 60
 
 
 class Case(Protocol):
@@ -57,7 +58,8 @@ class Selection:
         self._places: defaultdict[Edit, set[Place]] = defaultdict(set)  # Those that point to it.
         self._waiting: dict[Edit, None] = {}  # For a trial.
         self._trials: Counter[Edit] = Counter()
-        self._acquittals: Counter[Place] = Counter()  # Trials in a row that did not bring it back.
+        self._pools: dict[Place, set[Edit]] = {}  # The error went when these were withdrawn.
+        self._missed: set[tuple[Place, Edit]] = set()  # The error stayed without that edit.
 
     def run(self, show: Callable[[int, int], None]) -> dict[Edit, Charge]:
         on_trial: set[Edit] = set()
@@ -68,8 +70,8 @@ class Selection:
             errors = self._case.new_errors(withdrawn.keys())
             busy = self._withdraw_for(errors, withdrawn.keys(), on_trial)
             is_settled |= not busy
-            for place in {place for edit in on_trial for place in self._places[edit]}:
-                self._acquittals[place] = 0 if place in errors else self._acquittals[place] + 1
+            for place in self._pools.keys() - errors.keys():
+                self._pools[place] -= on_trial
             retried = self._next_trial(busy) if is_settled and number < _LAST_TRIAL_ROUND else []
             if not busy and not retried:
                 return withdrawn
@@ -102,14 +104,14 @@ class Selection:
                     self._charged[edit] = errors[places[0]]
                     self._places[edit].update(places)
                     is_sure = edit in on_trial and any(
-                        self._is_alone(edit, errors[each], on_trial) for each in places
+                        self._is_alone(edit, each, errors[each], on_trial) for each in places
                     )
                     if not is_sure:
                         self._waiting[edit] = None
         return busy
 
-    def _is_alone(self, edit: Edit, error: Complaint, on_trial: Set[Edit]) -> bool:
-        return on_trial & {*chain(*self._case.near(error))} <= {edit}
+    def _is_alone(self, edit: Edit, place: Place, error: Complaint, on_trial: Set[Edit]) -> bool:
+        return on_trial & {*chain(*self._case.near(error)), *self._pools[place]} <= {edit}
 
     def _blame(
         self, place: Place, error: Complaint, withdrawn: Set[Edit], on_trial: Set[Edit]
@@ -127,14 +129,22 @@ class Selection:
         else:
             self._misses[place] += 1
             self._waiting |= {e: None for e in chain(*earlier) if e in self._charged}
-        suspects = applied(chain(near, self._case.far(error)))
+        pool = self._pools.get(place, set())
+        self._missed.update((place, each) for each in (pool if earlier else pool - on_trial))
+        suspects, number = (
+            applied(chain(near, self._case.far(error))),
+            2 ** self._misses[place] // 2,
+        )
         if earlier is None and on_trial:  # It was not there without these.
             known = ((each,) for each in on_trial if place in self._places[each])
             narrowed = (tuple(e for e in each if e in on_trial) for each in suspects)
             ranked = list(islice(filter(None, narrowed), len(on_trial)))
             likely = {*known}
-            suspects = iter(sorted(ranked, key=lambda each: each[:1] not in likely))
-        found = list(islice(suspects, 2 ** max(0, self._misses[place] - 1)))
+            ranked.sort(key=lambda each: (each[0] not in pool, each[:1] not in likely))
+            suspects, number = iter(ranked), len(pool & on_trial)
+        found = list(islice(suspects, max(1, number)))
+        self._pools[place] = {*chain(*found)}
+        self._missed -= {(place, each) for each in self._pools[place]}
         if not found and not self._case.may_stay(error):
             raise FatalError(
                 f"{error.checker}'s errors differ between runs on the same files, as at "
@@ -143,17 +153,16 @@ class Selection:
         return found
 
     def _next_trial(self, busy: Set[Place]) -> list[Edit]:
-        """The strongest that wait: one for each error, and twice as many after each acquittal."""
+        """The strongest that wait: for each error one, or half of those that it may come from."""
         taken, found = Counter[Place](), list[Edit]()
         for edit in sorted(self._waiting, key=self._strength, reverse=True):
+            places = [each for each in self._places[edit] if (each, edit) not in self._missed]
+            room = {each: max(1, len(self._pools.get(each, ())) // 2) for each in places}
             if edit not in self._charged or self._trials[edit] >= _MOST_TRIALS:
                 del self._waiting[edit]
-            elif all(
-                each not in busy and taken[each] < 2 ** self._acquittals[each]
-                for each in self._places[edit]
-            ):
-                taken.update(self._places[edit])
+            elif busy.isdisjoint(self._places[edit]) and all(taken[e] < room[e] for e in places):
+                taken.update(places)
                 found.append(edit)
-                self._trials[edit] += 1
+                self._trials[edit] += max(room.values(), default=1) == 1
                 del self._waiting[edit]
         return found

@@ -43,7 +43,9 @@ class Declarations:
         if not isinstance(cls := binding.defines, Class):
             return binding.value is not None
         hierarchy = self._hierarchy
-        bases = (last_name(node) for each in hierarchy.mro(cls) for node in each.node.bases)
+        bases = [last_name(node) for each in hierarchy.mro(cls) for node in each.node.bases]
+        made = (each.value for name in bases for each in cls.module.names.bindings.get(name, ()))
+        bases += [last_name(each) for each in made if isinstance(each, ast.Call)]
         return "TypedDict" in bases or hierarchy.header(cls).is_protocol
 
     def meaning(self, found: Declared, sketch: Sketch) -> Meaning:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from truestub.annotate.copied.likeness import last_name, names_in, plainly, unquoted
@@ -23,7 +23,7 @@ from truestub.index.scopes import Function, Module
 from truestub.index.syntax import parameters, subscript_items
 from truestub.model.codes import Reason
 from truestub.model.types import expand, first_unknown
-from truestub.project.errors import FatalError
+from truestub.project.errors import Failure, FatalError
 from truestub.project.output import shown
 
 _OVERLOADED = Reason("overload", "its overloads decide its types")
@@ -60,9 +60,27 @@ class StubSource:
                 "it must hold the whole path, as in DIR/pkg/mod.pyi"
             )
 
+    def warnings(self, targets: Collection[Module]) -> Iterator[Failure]:
+        packages = {each.package for each in targets}
+        for stub in self._files.modules.values():
+            source = self._files.source_of(stub)
+            if (
+                stub.package in packages
+                and stub.names.bindings
+                and not (source and source.node.body)
+            ):
+                if any(not b.imported for each in stub.names.bindings.values() for b in each):
+                    message = f"`{stub.name}` has no Python source to copy it into; keep this stub"
+                    yield Failure(stub.path, "stub-only", message, 1)
+
     def copy_into(self, module: Module) -> Iterator[Edit | Refusal]:
-        for function in module.functions:
-            stubs = self._pairs.stubs(function, self._speller(module).target)
+        for stub, holder in self._pairs.holders.get(module, ()):
+            yield from self._variables.missing_functions(stub, holder)
+        yield from self.copy_signatures(module.functions)
+
+    def copy_signatures(self, functions: Iterable[Function]) -> Iterator[Edit | Refusal]:
+        for function in functions:
+            stubs = self._pairs.stubs(function, self._speller(function.module).target)
             if overloads := self._overloads(function, stubs):
                 yield overloads
             places: dict[str | None, list[Place]] = {}

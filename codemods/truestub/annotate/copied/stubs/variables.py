@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from truestub.annotate.copied.likeness import last_name
 from truestub.annotate.copied.refusals import Refusal
+from truestub.annotate.copied.stubs.files import from_typing
 from truestub.annotate.copied.stubs.names import StubNames
 from truestub.annotate.guards.clearance import Guards
-from truestub.annotate.guards.variables import has_fields, objection
+from truestub.annotate.guards.variables import can_hide, has_fields, objection
 from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.solver.recording import as_written_at
 from truestub.annotate.variables.candidates import plain_target, site_of
@@ -25,6 +26,7 @@ from truestub.model.codes import Reason
 from truestub.model.sites import Site
 
 _NOT_THERE = Reason("stub-conflict", "its stub declares it, and the module never assigns it")
+_NOT_DEFINED = Reason("stub-conflict", "its stub declares it, and the source has no such `def`")
 
 
 class CopiedVariable(NamedTuple):
@@ -37,6 +39,7 @@ class _Declaration(NamedTuple):
     name: str
     annotation: ast.expr
     stub: Function  # The scope of the annotation's names.
+    value: ast.expr | None = None
 
 
 class Variables:
@@ -70,6 +73,16 @@ class Variables:
                 )
                 yield CopiedVariable(site_of(holder, each.name), made, write)
 
+    def missing_functions(self, stub: Module | Class, holder: Module | Class) -> Iterator[Refusal]:
+        """Those that would be lost with the stub."""
+        declared = {e.name: e for e in stub.children if isinstance(e, Function)}
+        for name, each in declared.items():
+            is_known = self._writes(holder, name) or self._is_inherited(holder, name)
+            if not is_known and not self._traits(each).is_property:
+                if isinstance(holder, Module) or not self._hierarchy.member(holder, name):
+                    line = holder.node.lineno if isinstance(holder, Class) else 1
+                    yield Refusal(StandIn(name, line, holder), None, _NOT_DEFINED)
+
     def _declarations(self, stub: Module | Class) -> Iterator[_Declaration]:
         """A stub often shows an attribute that is not to be changed as a property."""
         for name, (first, *_) in stub.names.bindings.items():
@@ -80,7 +93,7 @@ class Variables:
                 place = StandIn(name, first.node.lineno, stub)
                 is_open = self._names.is_incomplete(place, first.annotation)
                 if not is_open and name not in ("__all__", "__slots__", "__hash__"):
-                    yield _Declaration(name, first.annotation, place)
+                    yield _Declaration(name, first.annotation, place, first.value)
 
     def _is_inherited(self, holder: Module | Class, name: str) -> bool:
         if isinstance(holder, Module):
@@ -125,8 +138,11 @@ class Variables:
             return reason
         if not write and isinstance(place.parent, Module):
             return _NOT_THERE
+        if is_hidden and isinstance(cls := place.parent, Class):
+            if not can_hide(self._hierarchy, cls):
+                return Reason("class-field", "the class is built by code that would see it")
         is_final = writes == 1 and not isinstance(place, BareAnnotation)
-        if not (node := _unqualified(declared.annotation, place.parent, is_final)):
+        if not (node := _unqualified(declared, place.parent, is_final)):
             return None
         speller = self._speller(place.module)
         spelling = copied(speller, node, place, self._names.resolver(declared.stub))
@@ -137,11 +153,17 @@ def _statement_of(write: Binding) -> ast.stmt:
     return next(each for each in reversed(write.block) if each.lineno <= write.node.lineno)
 
 
-def _unqualified(node: ast.expr, scope: Scope, may_be_final: bool) -> ast.expr | None:
+def _unqualified(declared: _Declaration, scope: Scope, may_be_final: bool) -> ast.expr | None:
     """Without a `Final` or a `ClassVar` that cannot stand there."""
-    is_in_function = isinstance(scope, Function)
+    node, is_in_function = declared.annotation, isinstance(scope, Function)
     may_be_final &= not is_in_function or scope.name == "__init__"
     is_wrong = {"Final": not may_be_final, "ClassVar": is_in_function}.get(last_name(node))
     if not is_wrong:
         return node
-    return node.slice if isinstance(node, ast.Subscript) else None
+    if isinstance(node, ast.Subscript):
+        return node.slice
+    value = declared.value
+    is_literal = isinstance(value, ast.Constant) and isinstance(value.value, int | str | bytes)
+    return (
+        ast.Subscript(from_typing("Literal"), value, ast.Load()) if value and is_literal else None
+    )
