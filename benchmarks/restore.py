@@ -3,10 +3,10 @@
     restore.py --run 'truestub annotate --params {src}' click==8.5.1 jinja2==3.1.6
 
 A project's tests stay, so a tool may run them: `{src}` stands for the package's folder. Docstrings,
-imports, aliases, type variables and the fields of dataclasses stay too, and overloads go.
+imports, aliases, type variables and the fields of dataclasses stay too, and overloads and ignore comments go.
 
-A site is a parameter or a result that the authors annotated with more than `Any`. An `Any` from the
-tool counts as nothing written, and an alias and its expansion count as different.
+A site is a parameter or a result that the authors annotated with more than `Any`. An `Any` or an
+`Incomplete` from the tool counts as nothing written, and an alias and its expansion count as different.
 
 recall     sites equal to the authors' / sites
 precision  sites equal to the authors' / sites written
@@ -33,7 +33,13 @@ from corpus import unpack
 from recover import importable
 from support.annotations import canonical, defs
 
-FOLDERS = {"markdown-it-py": "markdown_it", "python-dotenv": "dotenv"}
+FOLDERS = {
+    "markdown-it-py": "markdown_it",
+    "python-dotenv": "dotenv",
+    "python-dateutil": "dateutil",
+}
+NOTHING = ("Any", "Incomplete")
+IGNORE = re.compile(rb"[ \t]*# type: ?ignore(\[[^]\n]*\])?[ \t]*(?=\r?\n)")
 PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests"]
 SETTINGS = """
 [project]
@@ -84,20 +90,30 @@ def stripped(requirement):
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         original, root = unpack(name, version, Path(first)), Path(second).resolve()
         folder = FOLDERS.get(name, name)
-        src = next(each for each in (f"src/{folder}", folder) if (original / each).is_dir())
+        places = (f"src/{folder}", folder, f"{folder}.py")
+        src = next(each for each in places if (original / each).exists())
+        tests = next(each for each in ("tests", "test") if (original / each).is_dir())
         left_out = shutil.ignore_patterns("*.pyi", "py.typed", "type_check", "mypy*")
-        shutil.copytree(original / src, root / src, ignore=left_out)
-        shutil.copytree(original / "tests", root / "tests", ignore=left_out)
+        if (original / src).is_dir():
+            shutil.copytree(original / src, root / src, ignore=left_out)
+        else:
+            shutil.copy(original / src, root / src)
+        shutil.copytree(original / tests, root / "tests", ignore=left_out)
         shutil.rmtree(root / "tests/typing", ignore_errors=True)
         (root / "pyproject.toml").write_text(SETTINGS)
-        for path in (root / src).rglob("*.py"):
-            path.write_bytes(libcst.parse_module(path.read_bytes()).visit(Strip()).bytes)
+        for path in modules_of(root / src):
+            bare = libcst.parse_module(path.read_bytes()).visit(Strip()).bytes
+            path.write_bytes(IGNORE.sub(b"", bare))
         variables = {"PYTHONPATH": str((root / src).parent), "PYTHONHASHSEED": "0"}
         yield root, root / src, dict(sites(original / src)), os.environ | variables
 
 
+def modules_of(package):
+    return sorted(package.rglob("*.py")) if package.is_dir() else [package]
+
+
 def sites(package):
-    for path in sorted(package.rglob("*.py")):
+    for path in modules_of(package):
         found = defs(ast.parse(path.read_bytes()))
         plain = [(n, f) for n, f in found if not any(map(is_overload, f.decorator_list))]
         for number, (name, function) in enumerate(plain):
@@ -110,7 +126,7 @@ def sites(package):
                 ("return", function.returns),
             ]:
                 text = node and canonical(node, owner=("." + name).split(".")[-2])
-                yield (path.relative_to(package), number, label), None if text == "Any" else text
+                yield (path.relative_to(package), number, label), None if text in NOTHING else text
 
 
 def is_overload(decorator):
@@ -128,7 +144,12 @@ def score(requirement, command):
         before = working(root, package, environment)
         command = command.format(src=package.relative_to(root))
         subprocess.run(command, shell=True, cwd=root, env=environment, capture_output=True)
-        broken, written = max(0, before - working(root, package, environment)), dict(sites(package))
+        broken = max(0, before - working(root, package, environment))
+        return compared(truth, package) + Counter(broken=broken)
+
+
+def compared(truth, package):
+    written = dict(sites(package))
     wanted = {site: text for site, text in truth.items() if text}
     functions, gaps = {site[:2] for site in truth}, {s[:2] for s in wanted if not written.get(s)}
     return Counter(
@@ -137,7 +158,6 @@ def score(requirement, command):
         equal=sum(written.get(site) == text for site, text in wanted.items()),
         functions=len(functions),
         complete=len(functions - gaps),
-        broken=broken,
     )
 
 
