@@ -3,10 +3,11 @@
     restore.py --run 'truestub annotate --params {src}' click==8.5.1 jinja2==3.1.6
 
 A project's tests stay, so a tool may run them: `{src}` stands for the package's folder. Docstrings,
-imports, aliases, type variables and the fields of dataclasses stay too, and overloads and ignore comments go.
+imports, aliases, type variables and the fields of dataclasses stay too. Overloads and ignore
+comments go.
 
 A site is a parameter or a result that the authors annotated with more than `Any`. An `Any` or an
-`Incomplete` from the tool counts as nothing written, and an alias and its expansion count as different.
+`Incomplete` from the tool counts as nothing written. An alias and its expansion count as different.
 
 recall     sites equal to the authors' / sites
 precision  sites equal to the authors' / sites written

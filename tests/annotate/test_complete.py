@@ -40,6 +40,11 @@ def relay(thing, meant: "object" = None):
     return thing
 
 
+def continued(flag: int):
+    return flag.nope \\
+        or 1
+
+
 def first_word(text: str):
     import re
 

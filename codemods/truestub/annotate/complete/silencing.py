@@ -11,6 +11,7 @@ from typing import NamedTuple
 from truestub.annotate.outcomes import Ignored
 from truestub.annotate.verify.checking import Checking
 from truestub.checkers.verifiers import NO_CODE, Complaint
+from truestub.emit.continuations import without_backslash
 from truestub.emit.ignores import line_ends, with_ignores
 from truestub.project.errors import Failure
 from truestub.project.output import count
@@ -44,6 +45,10 @@ def silence(checking: Checking, texts: Mapping[Path, bytes]) -> Silenced:
         errors, changed = checking.errors(new), set[Path]()
         by_path = _by_path(each for each in errors if each.path in sources)
         for path, own in by_path.items():
+            for line in sorted({each.line for each in own} - line_ends(sources[path]).keys()):
+                sources[path] = (
+                    without_backslash(sources[path], line) if line > 0 else sources[path]
+                )
             lines = sorted(line_ends(sources[path]))
             # pyright obeys mypy's comment too, unless its settings say otherwise.
             for_mypy = {each.line for each in own if each.checker == "mypy"}

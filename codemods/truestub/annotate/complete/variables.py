@@ -94,10 +94,9 @@ class Declarer:
     def _is_listed(self, cls: Class, name: str) -> bool:
         """As in `fields = ("name",)`, in a class that sets attributes by their names."""
         family = [e for e in self._hierarchy.mro(cls) if e.module in self._analysis.plans]
-        values = (w.value for e in family for ws in e.names.bindings.values() for w in ws)
-        words = (node for value in values if value for node in ast.walk(value))
         sets_any = any(SETS_ANY.search(e.module.source.segment(e.node)) for e in family)
-        return sets_any and any(isinstance(e, ast.Constant) and e.value == name for e in words)
+        quoted = re.compile(rf"""["']_*{re.escape(name.lstrip("_"))}["']""".encode())
+        return sets_any and any(quoted.search(each.module.source.data) for each in family)
 
     def _is_left_to_subclasses(self, cls: Class, name: str) -> bool:
         subclasses, _ = self._hierarchy.subclasses(cls, name)

@@ -24,6 +24,7 @@ _OF_BEING_TYPED = re.compile(r"no-untyped|var-annotated")
 _OF_ARGUMENTS = re.compile(r"arg-type|call-|Argument|CallIssue|ignore|Ignore|type-var")
 _OF_ARGUMENT = re.compile(r"arg-type|reportArgumentType")
 _OF_ASSIGNMENT = re.compile(r"(?i)assignment|-item")
+_METHOD = re.compile(r'Argument \S+ to "(\w+)" of "(\w+)"')
 _POSITION = re.compile(r"(?:Argument|Parameter) (\d+)")
 _WORD = re.compile(r"\w+")
 _AS_REPORTED = {n: n.lower() for n in ("Dict", "FrozenSet", "List", "Set", "Tuple", "Type")}
@@ -78,6 +79,7 @@ class Blame:
     def _near(self, module: Module, said: _Message, reads_bare: bool) -> _Ranked:
         line = said.error.line
         scope = module.scope_at(line)
+        yield from ((0, (each,)) for each in self._named_parameters(said))
         if isinstance(scope, Function) and is_in_header(scope, line):
             yield from self._in_header(scope, said)
             nodes = [*scope.node.decorator_list, scope.node.args]
@@ -92,6 +94,14 @@ class Blame:
             is_asked = edit.parameter is None and _OF_RESULT.search(code)
             yield (-2 if is_asked else _UNLIKELY + 1), (edit,)
         yield from self._flowing_into(scope, parts_on(scope, line), said, reads_bare)
+
+    def _named_parameters(self, said: _Message) -> Iterator[Edit]:
+        """Of a method that is called in a way that the code does not show, as by `@instance`."""
+        called = _METHOD.search(said.error.message)
+        for edit in self._by_name.get(called[1], ()) if called else ():
+            owner = edit.function.owner
+            if called and owner and owner.name == called[2] and said.doubt(edit) < 0:
+                yield edit
 
     def _in_header(self, function: Function, said: _Message) -> _Ranked:
         for edit in self._by_name[function.name]:
