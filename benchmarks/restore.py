@@ -93,7 +93,7 @@ def stripped(requirement):
         folder = FOLDERS.get(name, name)
         places = (f"src/{folder}", folder, f"{folder}.py")
         src = next(each for each in places if (original / each).exists())
-        tests = next(each for each in ("tests", "test") if (original / each).is_dir())
+        tests = next(each for each in ("tests", "test", "testing") if (original / each).is_dir())
         left_out = shutil.ignore_patterns("*.pyi", "py.typed", "type_check", "mypy*")
         if (original / src).is_dir():
             shutil.copytree(original / src, root / src, ignore=left_out)

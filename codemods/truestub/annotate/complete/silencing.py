@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,10 +46,8 @@ def silence(checking: Checking, texts: Mapping[Path, bytes]) -> Silenced:
         errors, changed = checking.errors(new), set[Path]()
         by_path = _by_path(each for each in errors if each.path in sources)
         for path, own in by_path.items():
-            for line in sorted({each.line for each in own} - line_ends(sources[path]).keys()):
-                sources[path] = (
-                    without_backslash(sources[path], line) if line > 0 else sources[path]
-                )
+            blocked = {each.line for each in own if each.line > 0} - line_ends(sources[path]).keys()
+            sources[path] = reduce(without_backslash, sorted(blocked), sources[path])
             lines = sorted(line_ends(sources[path]))
             # pyright obeys mypy's comment too, unless its settings say otherwise.
             for_mypy = {each.line for each in own if each.checker == "mypy"}
