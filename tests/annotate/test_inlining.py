@@ -135,6 +135,12 @@ def test_what_would_be_lost_with_the_stubs_is_listed(project):
     assert "`pkg._native` has no Python source" in run.stderr
 
 
+def test_an_empty_module_has_none_of_its_stubs_names(stubbed):
+    stubbed.write("m.py", "")
+    report = stubbed.report("--from-stubs=stubs", "m.py")
+    assert (report["edits"], {each["code"] for each in report["skips"]}) == ([], {"stub-conflict"})
+
+
 def test_line_endings_and_tabs_are_kept(project):
     project.write("m.py", SOURCE.replace("    ", "\t").replace("\n", "\r\n").encode())
     project.write("stubs/m.pyi", STUB)

@@ -63,6 +63,11 @@ class Variables:
             if not writes and self._is_inherited(holder, each.name):
                 continue
             write = writes[0] if writes else None
+            if not write and isinstance(holder, Module):
+                absent = Assignment(ast.Name(each.name, lineno=1), holder, holder)
+                refusal = Refusal(absent, None, _NOT_THERE)
+                yield CopiedVariable(site_of(holder, each.name), refusal, None)
+                continue
             place = self._place(holder, each.name, write)
             outcome = self._spelling(each, place, write, len(writes))
             if outcome is not None:
@@ -136,8 +141,6 @@ class Variables:
         is_hidden = isinstance(place, BareAnnotation) and place.is_hidden
         if reason and (not is_hidden or reason.code in ("opted-out", "type-comment")):
             return reason
-        if not write and isinstance(place.parent, Module):
-            return _NOT_THERE
         if is_hidden and isinstance(cls := place.parent, Class):
             if not can_hide(self._hierarchy, cls):
                 return Reason("class-field", "the class is built by code that would see it")
