@@ -133,6 +133,41 @@ def test_a_class_whose_maker_looks_for_annotations_gets_no_hidden_one(project):
     assert project.python("import m; print('__annotations__' in vars(m.Node))") == "False\n"
 
 
+def test_long_strings_a_persons_unused_ignore_and_types_that_say_too_little(project):
+    project.write("m.py", '''
+        class Key:
+            name = ""
+
+            def __eq__(self, other):
+                return self.name == other.name
+
+        def run(db: int):
+            db.execute("""
+                select 1""")
+            abs("""
+                two""")
+            return len("")  # type: ignore
+
+        def store(table, value):
+            table[0] = value
+    ''')  # fmt: skip
+    project.trace("-c", "import m; m.Key() == m.Key(); m.store({}, 1.5)")
+    flags = ("--verify=mypy", "--complete", "--traces=.truestub/traces", "m.py")
+    report = project.report(*flags)
+    assert (report["errors"], [e["code"] for e in report["warnings"]]) == ([], ["faulty-ignore"])
+    assert [each["code"] for each in report["ignores"]][:2] == ["attr-defined", "arg-type"]
+    assert 'other: "Incomplete"' in project.read("m.py") and ": Any" not in project.read("m.py")
+    assert project.run("--check", *flags).returncode == 0
+
+
+def test_an_ignore_that_cannot_help_is_not_written(project):
+    project.write("pyrightconfig.json", '{"reportUnnecessaryTypeIgnoreComment": "error"}')
+    project.write("m.py", "x = 1  # type: ignore\n")
+    run = project.run("--verify=pyright", "--complete", "m.py")
+    assert (run.returncode, project.read("m.py")) == (2, "x = 1  # type: ignore\n")
+    assert "enableTypeIgnoreComments" in run.stderr and "Errors are left in 1 file." in run.stdout
+
+
 def test_it_needs_a_checker(untyped):
     run = untyped.run("--complete")
     assert (run.returncode, "--verify" in run.stderr) == (2, True)

@@ -135,6 +135,14 @@ def test_what_would_be_lost_with_the_stubs_is_listed(project):
     assert "`pkg._native` has no Python source" in run.stderr
 
 
+def test_marks_and_aliases_that_only_the_stub_has_are_listed(project):
+    project.write("m.py", "class A: ...\nTable = dict\nmade = eval('len')\n")
+    stub = "@final\nclass A: ...\nTable: TypeAlias = dict[str, int]\ndef made() -> int: ...\n"
+    project.write("stubs/m.pyi", f"from typing import TypeAlias, final\n{stub}")
+    skips = project.report("--from-stubs=stubs", "m.py")["skips"]
+    assert [(e["symbol"], e["line"]) for e in skips] == [("m.A", 1), ("m.Table", 2), ("m.made", 3)]
+
+
 def test_an_empty_module_has_none_of_its_stubs_names(stubbed):
     stubbed.write("m.py", "")
     report = stubbed.report("--from-stubs=stubs", "m.py")

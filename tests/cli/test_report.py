@@ -66,6 +66,10 @@ def test_markdown_shows_names_as_they_are(counted):
     assert r"| \<b\>\|x/\_\_init\_\_.py | 0/1 0% | - | 0/1 0% | - | 0 | 0 |" in lines
 
 
+def test_no_files_do_not_pass_a_floor(counted):
+    assert counted.run("--exclude=m.py", "--fail-under=1").returncode == 1
+
+
 @pytest.mark.parametrize(("least", "code"), [("25", 0), ("25.1%", 1), ("101", 2), ("nan", 2)])
 def test_fail_under(counted, least, code):
     run = counted.run("--fail-under", least)

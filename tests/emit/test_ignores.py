@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from truestub.emit.continuations import without_backslash
+from truestub.emit.continuations import with_room
 from truestub.emit.ignores import count_ignores, with_ignores, without_ignores
 from truestub.project.source import Source
 
@@ -44,10 +44,12 @@ def test_a_comment_goes_in_and_comes_out_without_a_trace(line, expected, end):
         ("assert a, \\\r\n  'no'\r\n", "assert a, (\r\n  'no')\r\n"),
         ("from m import a, \\\n  b\n", "from m import (a,\n  b)\n"),
         ("x = a.b() \\\n  .c() \\\n  .d()\n", "x = (a.b()\n  .c() \\\n  .d())\n"),
-        ("x = 'a \\\nb'\n", "x = 'a \\\nb'\n"),
+        ("raise a \\\n  from b\n", "raise (a\n  ) from b\n"),
+        ("a.b = 'a \\\nb'\n", "a.b = (\n    'a \\\nb')\n"),
+        ("a.b(1, '''x\ny''')\n", "a.b(1,\n    '''x\ny''')\n"),
         ("import a, \\\n  b\n", "import a, \\\n  b\n"),
     ],
 )
-def test_brackets_take_the_place_of_a_backslash(old, new):
-    assert without_backslash(source(old), 1).raw.decode() == new
+def test_room_is_made_for_a_comment(old, new):
+    assert with_room(source(old), {1}).raw.decode() == new
     assert ast.dump(ast.parse(old)) == ast.dump(ast.parse(new))

@@ -112,8 +112,10 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
         print(f"Skipped {count(len(skips), noun)}{hint}:", file=out)
         for code, number in Counter(each.code for each in skips).most_common():
             print(f"{number:>7,}  {code:<20} {SKIP_CODES[code]}", file=out)
-    if results.failures:
-        print(f"Failed on {count(len(results.failures), 'input')}.", file=out)
+    if red := sum(each.code == "not-green" for each in results.failures):
+        print(f"Errors are left in {count(red, 'file')}.", file=out)
+    if failed := len(results.failures) - red:
+        print(f"Failed on {count(failed, 'input')}.", file=out)
 
 
 def _show_progress(results: Results, settings: Settings, out: TextIO) -> None:

@@ -44,7 +44,7 @@ class Census:
 
     def is_under(self, percent: float) -> bool:
         typed, functions = self.total.shares()["functions"]
-        return 100 * typed < percent * functions
+        return 100 * typed < percent * functions if self.rows else percent > 0
 
     def add(self, job: Job, progress: Progress) -> None:
         if not job.styles:

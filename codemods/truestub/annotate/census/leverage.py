@@ -38,7 +38,11 @@ def levers(
     evaluator: Evaluator, variables: Mapping[Module, Sequence[Candidate]], progress: Progress
 ) -> list[Lever]:
     """`variables` has each module, with its variables that need an annotation."""
-    sites = {key: site for module, own in variables.items() for key, site in _open(module, own)}
+    sites = {
+        key: site
+        for module, own in variables.items()
+        for key, site in _open(evaluator, module, own)
+    }
     inputs, fed = Inputs(evaluator), defaultdict[Input, set[Input]](set)
     for module in progress.over("Following values", list(variables)):
         with contextlib.suppress(RecursionError):
@@ -60,8 +64,10 @@ def best(found: Iterable[Lever]) -> list[Lever]:
     ]
 
 
-def _open(module: Module, variables: Sequence[Candidate]) -> Iterator[tuple[Input, Lever]]:
-    for function in module.functions:
+def _open(
+    evaluator: Evaluator, module: Module, variables: Sequence[Candidate]
+) -> Iterator[tuple[Input, Lever]]:
+    for function in (each for each in module.functions if not evaluator.traits.is_overloaded(each)):
         place = (0, module.path, function.node.lineno, function.fullname)
         for name, annotation in signature_sites(function):
             if not is_typed(module, annotation) and (name or results_of(function)):

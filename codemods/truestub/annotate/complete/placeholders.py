@@ -19,16 +19,25 @@ from truestub.index.syntax import dotted, parameters, statements
 from truestub.model.codes import NEEDS_NONE, Reason
 from truestub.model.types import ANY, Instance, Type
 
+_MEANT = ("inherited", "convention", "documented", "decorator", "from-stub", "from-comment")
+_SAYS_NOTHING = Reason("no-evidence", "all that is known of it is `Any`, which no author has said")
 _STAYS = Reason("no-evidence", "nothing says more than its placeholder does")
 
 
 def add_placeholders(analysis: Analysis, plan: FilePlan, old: Mapping[Key, str]) -> None:
     """`old` were taken out of the file, and go back in whatever else is true of their sites."""
     edits = {each.key: each for each in plan.edits}
+    for edit in edits.values():
+        if plan.evidence[edit].type is ANY and plan.evidence[edit].code not in _MEANT:
+            plan.withdraw(edit, _SAYS_NOTHING)
     for key, (function, parameter) in _bare_sites(plan.module, bool(old)):
         if key in old:
             plan.placeholders[key] = Edit(function, Spelling(old[key]), parameter)
-            if key in edits and not fills(edits[key].spelling.text, old[key]):
+            if (
+                key in edits
+                and edits[key] not in plan.withdrawn
+                and not fills(edits[key].spelling.text, old[key])
+            ):
                 plan.withdraw(edits[key], _STAYS)
     guards = analysis.guards
     for function in plan.module.functions:

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import reduce
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from truestub.annotate.outcomes import Ignored
 from truestub.annotate.verify.checking import Checking
 from truestub.checkers.verifiers import NO_CODE, Complaint
-from truestub.emit.continuations import without_backslash
+from truestub.emit.continuations import with_room
 from truestub.emit.ignores import line_ends, with_ignores
 from truestub.project.errors import Failure
 from truestub.project.output import count
 from truestub.project.source import Source
 
-_MOST_ROUNDS = 6  # A checker reports some errors only once, and the next when that one is ignored.
+_MOST_ROUNDS = 8  # A checker reports some errors only once, and the next when that one is ignored.
 # The codes of errors that are often real bugs, in the order of the report.
 _BUGS = (
     r"name-defined|used-before-def|possibly-undefined|report(Undefined|Unbound)Variable",
@@ -27,6 +26,8 @@ _BUGS = (
     r"call-arg|str-format|unused-coroutine|reportCallIssue|reportUnusedCoroutine",
     r"arg-type|call-overload|operator|index|report(ArgumentType|OperatorIssue|IndexIssue)",
 )
+_UNNECESSARY = "reportUnnecessaryTypeIgnoreComment"
+_IGNORE = re.compile(r"#\s*type:\s*ignore")
 _OF_STUBS = ("import-untyped", "reportMissingTypeStubs")
 
 
@@ -40,42 +41,83 @@ class Silenced(NamedTuple):
 def silence(checking: Checking, texts: Mapping[Path, bytes]) -> Silenced:
     """`texts` are all the files that may change."""
     sources = {path: Source(path, text) for path, text in texts.items()}
-    wanted: dict[Path, dict[int, dict[str, set[str]]]] = defaultdict(dict)
-    new, ignored = dict(texts), list[Complaint]()
+    for path, own in _by_path(checking.errors(texts), sources).items():
+        sources[path] = with_room(sources[path], {each.line for each in own})
+    new = {path: each.raw for path, each in sources.items()}
+    files: dict[Path, _File] = {}
     for _ in range(_MOST_ROUNDS):
-        errors, changed = checking.errors(new), set[Path]()
-        by_path = _by_path(each for each in errors if each.path in sources)
-        for path, own in by_path.items():
-            blocked = {each.line for each in own if each.line > 0} - line_ends(sources[path]).keys()
-            sources[path] = reduce(without_backslash, sorted(blocked), sources[path])
-            lines = sorted(line_ends(sources[path]))
-            # pyright obeys mypy's comment too, unless its settings say otherwise.
-            for_mypy = {each.line for each in own if each.checker == "mypy"}
-            fresh = []
-            for error in own:
-                line = next((each for each in lines if each >= error.line), None)
-                code = "" if error.code == NO_CODE else error.code
-                if not line or (error.checker == "mypy" and not code) or error.line < lines[0]:
-                    continue
-                known = wanted[path].get(line, {})
-                is_shadowed = error.checker != "mypy" and error.line in for_mypy and not known
-                if code not in known.get(error.checker, ()) and not is_shadowed:
-                    fresh.append((line, code, error))
-            for line, code, error in fresh:
-                wanted[path].setdefault(line, {}).setdefault(error.checker, set()).add(code)
-                ignored.append(error)
-                changed.add(path)
+        changed = {}
+        for path, own in _by_path(checking.errors(new), sources).items():
+            files[path] = files.get(path) or _File(sources[path])
+            if files[path].answer(own):
+                changed[path] = files[path].text()
         if not changed:
             break
-        new |= {path: with_ignores(sources[path], wanted[path]) for path in changed}
+        new |= changed
     left = checking.errors(new)
-    found = sorted(map(_described, set(ignored) - set(left)), key=Ignored.order)
-    return Silenced(new, found, list(_missing_stubs(ignored)), list(_unsilenced(left, texts)))
+    ignored = [error for each in files.values() for error in each.placed if error not in left]
+    warnings = [*_missing_stubs(ignored), *_faulty_ignores(ignored)]
+    found = sorted((_described(e) for e in ignored if not _is_about_ignore(e)), key=Ignored.order)
+    return Silenced(new, found, warnings, list(_unsilenced(left, texts)))
 
 
-def _by_path(errors: Iterator[Complaint]) -> dict[Path, list[Complaint]]:
+class _File:
+    """An ignore comment that does not help is moved to the next line in question, or taken out."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._ends = source, line_ends(source)
+        self._choices: dict[Complaint, list[int]] = {}
+        self.placed: dict[Complaint, int] = {}
+
+    def answer(self, errors: list[Complaint]) -> bool:
+        """True if the comments change."""
+        before = dict(self.placed)
+        # pyright obeys mypy's comment too, unless its settings say otherwise.
+        for_mypy = {e.line for e in errors if e.checker == "mypy" and e not in self._choices}
+        for error in dict.fromkeys(errors):
+            if error.checker != "mypy" and error.line in for_mypy:
+                continue
+            if choices := self._choices.setdefault(error, self._lines_for(error)):
+                self.placed[error] = choices.pop(0)
+            else:
+                self.placed.pop(error, None)
+        return self.placed != before
+
+    def _lines_for(self, error: Complaint) -> list[int]:
+        own = self._ends.get(error.line)
+        if error.code == _UNNECESSARY or (error.checker, error.code) == ("mypy", NO_CODE):
+            return []
+        if _is_about_ignore(error):  # Ours has to go instead, unless a person's is the cause.
+            return [error.line] if own and _IGNORE.search(own.comment) else []
+        if own or error.line < 1:
+            return [error.line] if own else []
+        later = min((each for each in self._ends if each > error.line), default=0)
+        earlier = max((each for each in self._ends if each < error.line), default=0)
+        return [each for each in (later, earlier) if each]
+
+    def text(self) -> bytes:
+        wanted: dict[int, dict[str, set[str]]] = {}
+        for error, line in self.placed.items():
+            code = "" if error.code == NO_CODE else error.code
+            wanted.setdefault(line, {}).setdefault(error.checker, set()).add(code)
+        return with_ignores(self._source, wanted)
+
+
+def _is_about_ignore(error: Complaint) -> bool:
+    return error.code == "unused-ignore" or error.message.startswith("Multiple type ignores")
+
+
+def _faulty_ignores(errors: list[Complaint]) -> Iterator[Failure]:
+    message = (
+        "your ignore comment is unused or lacks a code; correct it, and run again to drop ours"
+    )
+    for path, line in dict.fromkeys((e.path, e.line) for e in errors if _is_about_ignore(e)):
+        yield Failure(path, "faulty-ignore", message, line)
+
+
+def _by_path(errors: list[Complaint], paths: Container[Path]) -> dict[Path, list[Complaint]]:
     found = defaultdict(list)
-    for each in errors:
+    for each in (each for each in errors if each.path in paths):
         found[each.path].append(each)
     return found
 
@@ -98,11 +140,13 @@ def _missing_stubs(errors: list[Complaint]) -> Iterator[Failure]:
 
 
 def _unsilenced(errors: list[Complaint], texts: Mapping[Path, bytes]) -> Iterator[Failure]:
-    for path, own in _by_path(iter(errors)).items():
+    for path, own in _by_path(errors, {each.path for each in errors}).items():
         first = own[0]
         why = "no ignore comment helps" if path in texts else "this run may not change the file"
         message = (
             f"{count(len(own), 'error')} left here, and {why}; the first is from "
             f"{first.checker}: {first.message} ({first.code})"
         )
+        if first.code == _UNNECESSARY:
+            message += "; if the comment is for mypy, set `enableTypeIgnoreComments = false`"
         yield Failure(path, "not-green", message, max(first.line, 1))

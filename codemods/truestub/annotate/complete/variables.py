@@ -96,7 +96,8 @@ class Declarer:
         family = [e for e in self._hierarchy.mro(cls) if e.module in self._analysis.plans]
         sets_any = any(SETS_ANY.search(e.module.source.segment(e.node)) for e in family)
         quoted = re.compile(rf"""["']_*{re.escape(name.lstrip("_"))}["']""".encode())
-        return sets_any and any(quoted.search(each.module.source.data) for each in family)
+        by_name = re.compile(rf"""setattr_*\(self, *["']{re.escape(name)}["']""".encode())
+        return any((quoted if sets_any else by_name).search(e.module.source.data) for e in family)
 
     def _is_left_to_subclasses(self, cls: Class, name: str) -> bool:
         subclasses, _ = self._hierarchy.subclasses(cls, name)

@@ -26,6 +26,7 @@ from truestub.project.progress import Progress
 # How many ignore comments an edit is worth. An error that says the edit is false counts for more.
 _WORTH = {HIGH: 2, MEDIUM: 2, LOW: 0}
 _REFUTATION = 2
+_TAKES_ANYTHING = 'supertype defines the argument type as "object"'  # As for `==` and `in`.
 
 
 class Withdrawal:
@@ -85,6 +86,8 @@ class Withdrawal:
 
     def is_too_costly(self, suspect: Suspect, errors: list[Complaint]) -> bool:
         if not all(map(self.may_stay, errors)):
+            return True
+        if suspect[0].parameter and any(_TAKES_ANYTHING in each.message for each in errors):
             return True
         costs: dict[tuple[Path, int], int] = {}
         for error in errors:

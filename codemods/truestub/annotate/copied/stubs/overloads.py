@@ -17,7 +17,7 @@ from truestub.emit.speller import Speller, Spelling, merged
 from truestub.index.scopes import Function
 from truestub.model.codes import Reason
 
-_BINDERS = ("classmethod", "staticmethod")
+_REPEATED = ("classmethod", "staticmethod", "abstractmethod")  # On each overload.
 _NOT_PLAIN = ("property", "cached_property", "getter", "setter", "deleter", "register")
 
 
@@ -35,7 +35,8 @@ def copy_overloads(
         return Reason("overload", "its stub has overloads, and the source binds its name twice")
     copier = _Copier(speller, names, traits, function)
     try:
-        marks = [copier.mark(), *(each for each in decorators if each in _BINDERS)]
+        own = (each for each in function.node.decorator_list if last_name(each) in _REPEATED)
+        marks = [copier.mark(), *map(ast.unparse, own)]
         overloads = [copier.overload(each, marks) for each in stubs]
     except UnnameableError as error:
         return Reason("unnameable", f"its overloads are not copied: {error}")

@@ -10,6 +10,7 @@ from truestub.annotate.copied.likeness import last_name, names_in, plainly, unqu
 from truestub.annotate.copied.refusals import Refusal
 from truestub.annotate.copied.stubs.decorators import changing_decorator, result
 from truestub.annotate.copied.stubs.files import StubFiles
+from truestub.annotate.copied.stubs.losses import losses
 from truestub.annotate.copied.stubs.names import StubNames
 from truestub.annotate.copied.stubs.overloads import copy_overloads
 from truestub.annotate.copied.stubs.pairs import Pairs, Place
@@ -26,7 +27,7 @@ from truestub.model.types import expand, first_unknown
 from truestub.project.errors import Failure, FatalError
 from truestub.project.output import shown
 
-_OVERLOADED = Reason("overload", "its overloads decide its types")
+_OVERLOADED = Reason("overload", "it or its stub has overloads, which decide its types")
 _VARIES = Reason("overload", "its stub's type differs between versions or platforms")
 _ONE_SIDED = Reason("stub-conflict", "`async` or a decorator changes its result on one side only")
 # The stub says nothing about these places, so inference may still fill them.
@@ -48,6 +49,7 @@ class StubSource:
             evaluator.annotations,
         )
         self._written, self._guards, self._speller = evaluator.signatures.written, guards, speller
+        self._evaluator = evaluator
         self._files = StubFiles(self._index, folder.absolute())
         self.failures = self._files.failures
         self._names = StubNames(evaluator.hierarchy, speller, self._files)
@@ -75,7 +77,7 @@ class StubSource:
 
     def copy_into(self, module: Module) -> Iterator[Edit | Refusal]:
         for stub, holder in self._pairs.holders.get(module, ()):
-            yield from self._variables.missing_functions(stub, holder)
+            yield from losses(self._evaluator, stub, holder)
         yield from self.copy_signatures(module.functions)
 
     def copy_signatures(self, functions: Iterable[Function]) -> Iterator[Edit | Refusal]:

@@ -26,7 +26,6 @@ from truestub.model.codes import Reason
 from truestub.model.sites import Site
 
 _NOT_THERE = Reason("stub-conflict", "its stub declares it, and the module never assigns it")
-_NOT_DEFINED = Reason("stub-conflict", "its stub declares it, and the source has no such `def`")
 
 
 class CopiedVariable(NamedTuple):
@@ -60,6 +59,10 @@ class Variables:
             writes = self._writes(holder, each.name)
             if any(w.annotation or w.kind in (Kind.DEFINITION, Kind.IMPORT) for w in writes):
                 continue
+            if any(
+                isinstance(w.value, ast.Call) and last_name(w.value) == "property" for w in writes
+            ):
+                continue
             if not writes and self._is_inherited(holder, each.name):
                 continue
             write = writes[0] if writes else None
@@ -77,16 +80,6 @@ class Variables:
                     else Refusal(place, None, outcome)
                 )
                 yield CopiedVariable(site_of(holder, each.name), made, write)
-
-    def missing_functions(self, stub: Module | Class, holder: Module | Class) -> Iterator[Refusal]:
-        """Those that would be lost with the stub."""
-        declared = {e.name: e for e in stub.children if isinstance(e, Function)}
-        for name, each in declared.items():
-            is_known = self._writes(holder, name) or self._is_inherited(holder, name)
-            if not is_known and not self._traits(each).is_property:
-                if isinstance(holder, Module) or not self._hierarchy.member(holder, name):
-                    line = holder.node.lineno if isinstance(holder, Class) else 1
-                    yield Refusal(StandIn(name, line, holder), None, _NOT_DEFINED)
 
     def _declarations(self, stub: Module | Class) -> Iterator[_Declaration]:
         """A stub often shows an attribute that is not to be changed as a property."""
