@@ -166,6 +166,8 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the results")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     sys.setrecursionlimit(20_000)  # For libcst, on generated tables.
     threading.stack_size(256 << 20)
     corpus = tomllib.loads((HERE / "corpus.toml").read_text())

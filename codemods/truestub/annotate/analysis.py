@@ -137,7 +137,7 @@ class Analysis:
         self.decisions = worklist.decisions
 
     def _freed(self) -> list[Function]:
-        """Those that went to unknown code, which the types decided since show to be harmless."""
+        """Those that went to code which the types decided since show to be harmless."""
         held = dict.fromkeys(
             function for plan in self.plans.values() for function, _ in plan.held()
         )

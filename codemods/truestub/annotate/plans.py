@@ -81,8 +81,9 @@ class FilePlan:
         return {place: each for place, each in self._outcomes.items() if isinstance(each, Reason)}
 
     def held(self) -> list[Place]:
-        """The places of functions that are skipped because they go to unknown code."""
-        found = (place for place, why in self.skips().items() if why.code == "unknown-decorator")
+        """The places of functions that are skipped for what other code may do with them."""
+        codes = ("unknown-decorator", "runtime-annotations")
+        found = (place for place, why in self.skips().items() if why.code in codes)
         return [each for each in found if not isinstance(each[0], Assignment)]
 
     def coverage(self) -> tuple[Coverage, Coverage]:

@@ -39,6 +39,9 @@ def _agreed(counts: Counter[Type], subject: Parameter, evaluator: Evaluator) -> 
     [type_] = counts
     if not isinstance(type_, Instance) or type_.args or type_.cls.module == "typing":
         return None
+    is_foreign = type_.cls.name.encode() not in subject.function.module.source.data
+    if is_foreign and type_.cls.module != "builtins":
+        return None  # In a large package, one name means different things in different places.
     is_base = bool(evaluator.index.survey.descendants(type_.cls.name))
     if is_base and type_.cls.module != "builtins":
         return type_ if subject.needs(evaluator).members else None
