@@ -90,7 +90,7 @@ def stripped(requirement):
     name, version = requirement.split("==")
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         original, root = unpack(name, version, Path(first)), Path(second).resolve()
-        folder = FOLDERS.get(name, name)
+        folder = FOLDERS.get(name, name.replace("-", "_"))
         places = (f"src/{folder}", folder, f"{folder}.py")
         src = next(each for each in places if (original / each).exists())
         tests = next(each for each in ("tests", "test", "testing") if (original / each).is_dir())
