@@ -24,7 +24,7 @@ from truestub.project.output import shown
 from truestub.project.progress import Progress
 
 # How many ignore comments an edit is worth. An error that says the edit is false counts for more.
-_WORTH = {HIGH: 2, MEDIUM: 2, LOW: 0}
+_WORTH = {HIGH: 2, MEDIUM: 1, LOW: 0}
 _REFUTATION = 2
 _TAKES_ANYTHING = 'supertype defines the argument type as "object"'  # As for `==` and `in`.
 
