@@ -18,13 +18,15 @@ def removals(old: Module, new: Module, layout: Layout) -> Iterator[Splice]:
     """The splices for `new`. An import that `old` did not use either is not ours to remove."""
     source, writer, was_used = new.source, ImportWriter(new, layout), _used(old.node)
     guard, unused = find_guard(new), was_used - _used(new.node)
-    changed = dict(_shortened(source, guard.body, unused, writer)) if guard else {}
+    changed: dict[ast.stmt, str] = dict(
+        _shortened(source, guard.body if guard else [], unused, writer)
+    )
     if guard and len(changed) == len(guard.body) and not any(changed.values()):
         is_plain = not guard.orelse and b"#" not in _text(source, guard)
         changed = {guard: ""} if is_plain else {}
         rest = [each for each in new.node.body if each not in changed]
         unused = was_used - _used(ast.Module(rest, []))
-    changed |= _shortened(source, new.node.body, unused, writer)
+    changed.update(_shortened(source, new.node.body, unused, writer))
     gone = {n for e, text in changed.items() if not text for n in range(e.lineno, last_line(e) + 1)}
     for line in gone | (_spare_blanks(source, gone) if guard in changed else set()):
         yield Splice(source.line_start(line), source.line_start(line + 1), "")
