@@ -22,7 +22,7 @@ def test_rewrites_in_place_and_sums_up(project):
         "Parameter coverage: 0.0% -> 0.0% (0 -> 0 of 1 parameter).",
         "Return coverage: 33.3% -> 66.7% (1 -> 2 of 3 functions).",
         "Skipped 1 function (--explain lists them):",
-        "      1  unknown-value        a returned value has no known type",
+        "      1  unknown-value        one of its values has no known type",
     ]
 
 
