@@ -44,7 +44,7 @@ def tried_alone(flags):
 
     Selection.run = select_and_try
     try:
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())):
             truestub(["annotate", "--check", "--verify=mypy", *flags])
     finally:
         Selection.run = select
