@@ -94,7 +94,7 @@ class Trial:
         outcomes = ("failure", "error", "skipped")
         # By count, since the names of a test's variants may be random.
         found = Counter(
-            f"{case.get('classname')}::{case.get('name').partition('[')[0]}"
+            f"{case.get('classname')}::{case.get('name', '').partition('[')[0]}"
             for case in cases
             if all(case.find(each) is None for each in outcomes)
         )
