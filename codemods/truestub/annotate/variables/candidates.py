@@ -43,10 +43,10 @@ def candidates(facts: Facts, module: Module, asked: Container[Key] = ()) -> Iter
             slots = (facts.slots.variable(Variable(scope, name)) for name in sorted(names))
             found = ((each, each.writes[0]) for each in slots if each.writes)
         for slot, write in found:
-            if any(_defines_type(facts, each) for each in slot.writes):
-                continue
             is_asked = Key(write.node.lineno, slot.name) in asked and not slot.declaration
             if (target := plain_target(write)) and (is_asked or _may_be_wrong(slot, write)):
+                if any(_defines_type(facts, each) for each in slot.writes):
+                    continue
                 site = site_of(scope, slot.name)
                 yield Candidate(site, slot, write, Assignment(target, write.scope, scope), is_asked)
 

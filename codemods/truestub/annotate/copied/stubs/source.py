@@ -66,14 +66,10 @@ class StubSource:
         packages = {each.package for each in targets}
         for stub in self._files.modules.values():
             source = self._files.source_of(stub)
-            if (
-                stub.package in packages
-                and stub.names.bindings
-                and not (source and source.node.body)
-            ):
-                if any(not b.imported for each in stub.names.bindings.values() for b in each):
-                    message = f"`{stub.name}` has no Python source to copy it into; keep this stub"
-                    yield Failure(stub.path, "stub-only", message, 1)
+            declares = any(not b.imported for each in stub.names.bindings.values() for b in each)
+            if stub.package in packages and declares and not (source and source.node.body):
+                message = f"`{stub.name}` has no Python source to copy it into; keep this stub"
+                yield Failure(stub.path, "stub-only", message, 1)
 
     def copy_into(self, module: Module) -> Iterator[Edit | Refusal]:
         for stub, holder in self._pairs.holders.get(module, ()):

@@ -71,8 +71,9 @@ class Variables:
                 refusal = Refusal(absent, None, _NOT_THERE)
                 yield CopiedVariable(site_of(holder, each.name), refusal, None)
                 continue
-            place = self._place(holder, each.name, write)
-            outcome = self._spelling(each, place, write, len(writes))
+            reason = self._objection(write) if write else None
+            place = self._place(holder, each.name, write, is_refused=reason is not None)
+            outcome = self._spelling(each, place, reason, len(writes))
             if outcome is not None:
                 made = (
                     Edit(place, outcome)
@@ -108,10 +109,11 @@ class Variables:
                 found += (w for node, w in method.names.attributes if dotted(node) == target)
         return found
 
-    def _place(self, holder: Module | Class, name: str, write: Binding | None) -> Assignment:
+    def _place(
+        self, holder: Module | Class, name: str, write: Binding | None, is_refused: bool
+    ) -> Assignment:
         """On the first assignment, or above it, or else at the top of the class."""
         scope = write.scope if write else holder
-        is_refused = not write or self._objection(write) is not None
         if write and not is_refused and (target := plain_target(write)):
             return Assignment(target, scope, holder)
         if write and (isinstance(holder, Module) or not is_refused):
@@ -128,9 +130,8 @@ class Variables:
         return objection(self._hierarchy, write) or by_body
 
     def _spelling(
-        self, declared: _Declaration, place: Assignment, write: Binding | None, writes: int
+        self, declared: _Declaration, place: Assignment, reason: Reason | None, writes: int
     ) -> Spelling | Reason | None:
-        reason = self._objection(write) if write else None
         is_hidden = isinstance(place, BareAnnotation) and place.is_hidden
         if reason and (not is_hidden or reason.code in ("opted-out", "type-comment")):
             return reason
