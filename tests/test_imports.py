@@ -14,6 +14,7 @@ PACKAGES = {"truestub": ROOT / "codemods/truestub", "refdist": ROOT / "runtime/r
 ROWS = [
     {"__main__"},
     {"cli", "codemod"},
+    {"stub"},
     {"annotate", "check"},
     {"emit", "checkers", "traces"},
     {"index"},

@@ -54,7 +54,7 @@ def test_a_true_stub_has_no_finding_and_no_blind_spot(stubbed, built, build):
 @pytest.mark.parametrize(("build", "drift"), CASES)
 def test_drift_is_caught_wherever_the_runtime_shows_it(stubbed, built, build, drift):
     install(stubbed, built(build), planted(build, drift))
-    run = stubbed.run("sample", "--diff", "--format=json")
+    run = stubbed.run("sample", "--diff", "--no-verify", "--format=json")
     found = [(each["symbol"], each["code"]) for each in json.loads(run.stdout)["findings"]]
     assert run.returncode == bool(found), run.stderr
     if build in drift.unstated_in:
@@ -66,7 +66,7 @@ def test_drift_is_caught_wherever_the_runtime_shows_it(stubbed, built, build, dr
         assert f"Would fix {len(found)} finding" in run.stderr
         # The builds take turns at a real fix, which would show a finding that it brings.
         if list(BUILDS).index(build) == DRIFTS.index(drift) % len(BUILDS):
-            assert stubbed.findings("sample", "--fix") == []
+            assert stubbed.findings("sample", "--fix", "--no-verify") == []
 
 
 def test_cython_without_function_objects_is_read_from_its_docstrings(stubbed, built):

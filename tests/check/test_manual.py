@@ -32,11 +32,11 @@ def test_section(stubbed, section):
             if mark := MARK.search(line):
                 expected += ((name, number, code) for code in mark[1].split(", "))
         stubbed.write(name, MARK.sub("", text).encode())
-    run = stubbed.run("m", "--format=json", *["--diff"] * bool(outputs))
+    run = stubbed.run("m", "--format=json", "--no-verify", *["--diff"] * bool(outputs))
     assert run.returncode in (0, 1), run.stderr
     findings = json.loads(run.stdout)["findings"]
     found = [(each["path"], each["line"], each["code"]) for each in findings]
     assert sorted(found) == sorted(expected), findings
     for _ in range(2) if outputs else ():
-        assert stubbed.run("m", "--fix").returncode in (0, 1)
+        assert stubbed.run("m", "--fix", "--no-verify").returncode in (0, 1)
         assert {name: stubbed.read(name) for name in outputs} == outputs

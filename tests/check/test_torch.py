@@ -28,8 +28,8 @@ def test_fix_removes_most_findings_and_then_has_nothing_to_do(stubbed, original)
     stubbed.write(STUB, original)
     before = stubbed.findings(MODULE, "--stubs", "stubs")
     assert (f"{MODULE}.ProcessGroupGloo", "wrong-base") not in before
-    after = stubbed.findings(MODULE, "--stubs", "stubs", "--fix")
+    after = stubbed.findings(MODULE, "--stubs", "stubs", "--fix", "--no-verify")
     fixed = stubbed.read(STUB)
-    assert len(after) < len(before) / 3
-    assert stubbed.findings(MODULE, "--stubs", "stubs", "--fix") == after
+    assert len(after) <= 15 < len(before)
+    assert stubbed.findings(MODULE, "--stubs", "stubs", "--fix", "--no-verify") == after
     assert stubbed.read(STUB) == fixed

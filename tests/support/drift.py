@@ -54,7 +54,7 @@ DRIFTS = [
     Drift("Class as static method", r"@classmethod\n    def parse\(cls, ",
           "@staticmethod\n    def parse(", "Derived.parse", "wrong-kind"),
     Drift("Read-only as writable", r"@property\n    def size.*", "size: int", "Derived.size",
-          "read-only"),
+          "read-only", True),
     Drift("Async as plain", r"async def", "def", "fetch", "async-mismatch"),
     Drift("Plain as async", r"def first", "async def first", "first", "async-mismatch",
           unstated_in=UNTYPED),
@@ -78,7 +78,7 @@ DRIFTS = [
     Drift("Optional as required", r"b: int = 2", "b: int", "add", "parameter-optional", True),
     Drift("Default value", r"b: int = 2", "b: int = 3", "add", "default-value", True),
     Drift("Missing overload", r"@overload\n(def convert.*\n)@overload\n.*\n", r"\1", "convert",
-          "missing-overload"),
+          "missing-overload", True),
     Drift("Invented overload", r"base: int.*\n",
           r"\g<0>@overload\ndef convert(a: bytes, b: bytes, c: bytes) -> int: ...\n", "convert",
           "extra-overload"),
@@ -89,8 +89,7 @@ DRIFTS = [
     Drift("Return type", r"-> float", "-> str", "Derived.scale", "return-type", True, UNTYPED),
     Drift("Returned class", r"-> Derived", "-> Other", "Derived.make", "return-type", True,
           UNTYPED),
-    Drift("Attribute type", r"count: int", "count: str", "Derived.count", "attribute-type",
-          unstated_in=UNTYPED),
+    Drift("Attribute type", r"count: int", "count: str", "Derived.count", "attribute-type"),
     Drift("Constant's type", r"LIMIT: int", "LIMIT: str", "LIMIT", "attribute-type"),
 ]
 # fmt: on

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from truestub.annotate.confidence import HIGH, rate
-from truestub.annotate.guards.clearance import Guards
+from truestub.annotate.guards.clearance import Guards, NoGuards
 from truestub.annotate.guards.torchscript import Reached, find_reached
 from truestub.annotate.guards.variables import placed
 from truestub.annotate.infer.expressions import Facts
@@ -67,7 +67,7 @@ class Analysis:
         self._job, self._index, self._progress = job, hierarchy.index, progress
         self._threads = job.settings.jobs or default_jobs()
         self.facts = Facts.of(hierarchy, job.settings.params or bool(job.settings.from_stubs))
-        self.guards = Guards(hierarchy, job.styles, reached)
+        self.guards = (NoGuards if job.is_for_stubs else Guards)(hierarchy, job.styles, reached)
         folders = map(Path, job.settings.traces)
         traces = read_traces(folders, job.project.root) if job.settings.traces else None
         self.context = Context(

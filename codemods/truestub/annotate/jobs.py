@@ -25,6 +25,7 @@ class Job(NamedTuple):
     styles: Mapping[Path, Settings]  # The files to annotate, each with the settings of its folder.
     unsaved: Mapping[Path, bytes] = {}  # Contents that stand in for those on disk.
     placeholders: Mapping[Path, Mapping[Key, str]] = {}  # Those that were taken out of `unsaved`.
+    is_for_stubs: bool = False  # The new text will never run.
 
 
 def job_for(project: Project, conventions: Conventions, failures: list[Failure]) -> Job:

@@ -6,8 +6,8 @@ import ast
 from dataclasses import dataclass
 
 from truestub.check.runtime.objects import Object, RuntimeClass
-from truestub.check.signatures import Default, Kind, Parameter
-from truestub.index.scopes import Class, Function, Module
+from truestub.check.signatures import Default, Kind, Parameter, Signature
+from truestub.index.scopes import Class, Function, Module, Scope
 from truestub.model.types import Type
 
 
@@ -49,7 +49,22 @@ class SetResult:
     type: Type
 
 
-Step = Rename | SetKind | SetDefault | Add | Remove | Reorder | SetResult
+@dataclass(frozen=True)
+class Narrow:
+    """Take parts out of a parameter's type. If none would be left, it becomes `actual`."""
+
+    name: str
+    refused: tuple[Type, ...]
+    actual: Type
+
+
+@dataclass(frozen=True)
+class Widen:
+    name: str | None  # Of a parameter, or None for the result.
+    added: Type
+
+
+Step = Rename | SetKind | SetDefault | Add | Remove | Reorder | SetResult | Narrow | Widen
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,7 @@ class BaseChange:
     scope: Class
     remove: tuple[ast.expr, ...]
     add: tuple[RuntimeClass, ...]
+    members: tuple[NewMember, ...] = ()  # What works, and would be lost with the removed bases.
 
 
 @dataclass(frozen=True)
@@ -87,4 +103,40 @@ class Export:
     name: str
 
 
-Correction = HeaderChange | BaseChange | NoEnum | NewMember | Export
+@dataclass(frozen=True)
+class NewOverload:
+    scope: Function  # The last of those that the stub has.
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class RemoveOverload:
+    scope: Function
+
+
+@dataclass(frozen=True)
+class NewSetter:
+    scope: Function  # The getter.
+    member: Object
+
+
+@dataclass(frozen=True)
+class ToProperty:
+    scope: Scope
+    name: str
+    node: ast.AST
+
+
+@dataclass(frozen=True)
+class MarkOptional:
+    """Say that some builds lack a name, if the package's own code expects that."""
+
+    scope: Module
+    name: str
+    line: int
+
+
+DeclarationChange = NewOverload | RemoveOverload | NewSetter | ToProperty
+Correction = (
+    HeaderChange | BaseChange | NoEnum | NewMember | Export | DeclarationChange | MarkOptional
+)

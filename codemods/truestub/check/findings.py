@@ -33,12 +33,13 @@ class Finding:
 class Tally:
     modules: int = 0
     callables: int = 0
+    observed: int = 0  # The callables that were held against traces.
     unreadable: list[Site] = field(default_factory=list)
-
     unstubbed: list[str] = field(default_factory=list)
 
     def add(self, other: Tally) -> None:
         self.modules += other.modules
         self.callables += other.callables
+        self.observed += other.observed
         self.unreadable += other.unreadable
         self.unstubbed += other.unstubbed

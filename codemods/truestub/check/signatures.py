@@ -137,6 +137,11 @@ class Signature:
         return f"({', '.join(with_markers([each.kind for each in self.parameters], parts))})"
 
 
+ANY_CALL = Signature(
+    (Parameter("args", Kind.VAR_POSITIONAL), Parameter("kwargs", Kind.VAR_KEYWORD))
+)
+
+
 def with_markers(kinds: list[Kind], parts: list[str]) -> list[str]:
     """The parameters' texts, with `/` and `*` where their kinds (in order) call for them."""
     marked = [*parts]

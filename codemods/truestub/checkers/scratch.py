@@ -40,6 +40,17 @@ class Scratch:
                     if not self.top.is_relative_to(path) and path != self.folder:
                         self._add(path, is_copied=path.name in _NAMING_PATHS)
 
+    def overlay(self, folder: Path, path: Path) -> None:
+        """Copy the Python files of any folder into the place of `path`, over those that it has."""
+        shutil.copytree(
+            folder,
+            self.place(path),
+            ignore=_not_python,
+            copy_function=shutil.copyfile,
+            ignore_dangling_symlinks=True,
+            dirs_exist_ok=True,
+        )
+
     def place(self, path: Path) -> Path:
         return self._mirror / path.relative_to(self._base)
 
@@ -57,8 +68,14 @@ class Scratch:
 
     def write(self, path: Path, content: bytes) -> None:
         if self._contents.get(path) != content:
-            self._contents[path], place = content, self.place(path)
             self._open(path.parent)
+            self.put(path, content)
+
+    def put(self, path: Path, content: bytes) -> None:
+        """In a folder that is no link, and that the project need not have."""
+        if self._contents.get(path) != content:
+            self._contents[path], place = content, self.place(path)
+            place.parent.mkdir(parents=True, exist_ok=True)
             place.unlink(missing_ok=True)
             place.write_bytes(content)
             self._clock += 1  # mypy compares the times of files in whole seconds.
@@ -116,7 +133,7 @@ def _link(target: str, link: Path, is_folder: bool) -> None:
 
 def _not_python(folder: str, names: list[str]) -> list[str]:
     others = (name for name in names if not name.endswith(_PYTHON))
-    return [name for name in others if not os.path.isdir(os.path.join(folder, name))]
+    return [e for e in others if e in _LEFT_OUT or not os.path.isdir(os.path.join(folder, e))]
 
 
 def _holds_source(path: Path) -> bool:

@@ -11,9 +11,11 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -93,12 +95,19 @@ class Checker:
         """Raises `ValueError` if the run cannot be trusted."""
         raise NotImplementedError
 
-    def _program(self, python: str) -> list[str]:
-        has_it = f"import importlib.util as u, sys; sys.exit(not u.find_spec({self.name!r}))"
+    @classmethod
+    def find(cls, python: str) -> list[str] | None:
+        """The project's own, or else one on PATH, or else one that is installed beside truestub."""
+        has_it = f"import importlib.util as u, sys; sys.exit(not u.find_spec({cls.name!r}))"
         if not subprocess.run([python, "-I", "-c", has_it], capture_output=True).returncode:
-            return [python, "-m", self.name, self._python_flag, python]
-        if program := shutil.which(self.name):
-            return [program, self._python_flag, python]
+            return [python, "-m", cls.name]
+        if program := shutil.which(cls.name):
+            return [program]
+        return [sys.executable, "-m", cls.name] if find_spec(cls.name) else None
+
+    def _program(self, python: str) -> list[str]:
+        if program := self.find(python):
+            return [*program, self._python_flag, python]
         raise FatalError(
             f"--verify needs {self.name}, which is neither installed for {python} nor on PATH; "
             f"install it, or use --python. {_UNCHANGED}"

@@ -19,6 +19,7 @@ from truestub.project.conventions import Conventions
 from truestub.project.errors import FatalError
 from truestub.project.output import inert
 from truestub.project.progress import Progress
+from truestub.project.settings import Settings
 from truestub.project.source import RECURSION_LIMIT
 
 EXIT_FINE, EXIT_WORK_FOUND, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 130
@@ -26,7 +27,13 @@ EXIT_FINE, EXIT_WORK_FOUND, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
-    commands = {"annotate": _annotate, "check": _check, "report": _report, "trace": _trace}
+    commands = {
+        "annotate": _annotate,
+        "check": _check,
+        "report": _report,
+        "stub": _stub,
+        "trace": _trace,
+    }
     command = commands[options.pop("command")]
     _prepare_process()
     progress = Progress()
@@ -100,17 +107,42 @@ def _check(options: dict[str, Any], progress: Progress) -> int:
     from truestub.check.command import Check
     from truestub.cli.check_report import report
 
-    names = options.pop("modules")
-    added = {key: options.pop(key, []) for key in ("stubs", "ignore", "exclude_modules")}
-    added["stubs"] = [os.path.abspath(folder) for folder in added["stubs"]]
-    settings = Conventions(options).settings(Path.cwd())
-    lists: dict[str, Any] = {key: (*more, *getattr(settings, key)) for key, more in added.items()}
-    settings = replace(settings, **lists)
-    results = Check(names, settings, progress).run()
+    names, checkers = options.pop("modules"), options.pop("verify", None)
+    settings = _stub_settings(options)
+    results = Check(names, settings, checkers, progress).run()
     progress.clear()
     with _writing_output():
         report(results, settings)
     return EXIT_FAILED if results.failures else EXIT_WORK_FOUND if results.findings else EXIT_FINE
+
+
+def _stub(options: dict[str, Any], progress: Progress) -> int:
+    from truestub.cli.stub_report import report
+    from truestub.stub.command import Request, write_stubs
+
+    request = Request(
+        options.pop("modules"),
+        Path(options.pop("output")).absolute(),
+        options.pop("docstrings", False),
+        options.pop("verify", None),
+    )
+    results = write_stubs(request, _stub_settings(options), progress)
+    progress.clear()
+    with _writing_output():
+        report(results)
+    return EXIT_FAILED if results.failures else EXIT_WORK_FOUND if results.findings else EXIT_FINE
+
+
+def _stub_settings(options: dict[str, Any]) -> Settings:
+    """The `traces` of the settings are for `annotate`, so they bring `check` no new findings."""
+    keys = ("stubs", "allowlist", "ignore", "exclude_modules")
+    added = {key: options.pop(key, []) for key in keys}
+    for key in ("stubs", "allowlist"):
+        added[key] = [os.path.abspath(each) for each in added[key]]
+    traces = tuple(options.pop("traces", ()))
+    settings = Conventions(options).settings(Path.cwd())
+    lists: dict[str, Any] = {key: (*more, *getattr(settings, key)) for key, more in added.items()}
+    return replace(settings, **lists, traces=traces)
 
 
 def _trace(options: dict[str, Any], progress: Progress) -> int:
@@ -121,16 +153,25 @@ def _trace(options: dict[str, Any], progress: Progress) -> int:
     root, output = project_root(Path.cwd()), Path(options["output"])
     if not (words := options["words"][options["words"][:1] == ["--"] :]):
         raise FatalError("name a command to run, as in `truestub trace -- python -m pytest`")
-    run = trace(words, root, output)
-    message = f"traced {count(run.functions, 'function')} into {shown(output.absolute())}"
-    if not run.functions:
-        message = (
+    run = trace(words, root, output, options["native"])
+    native = f" and {count(len(run.natives), 'native callable')}" * bool(options["native"])
+    messages = [
+        f"traced {count(run.functions, 'function')}{native} into {shown(output.absolute())}"
+    ]
+    if not run.functions and not run.natives:
+        messages = [
             f"warning: no function of the project in {root} was traced. The command must run "
             "these files, and must neither replace PYTHONPATH nor give Python -I, -E or -S."
-        )
+        ]
     elif run.failure:
-        message = f"warning: the traces in {output} are incomplete: {run.failure}"
-    print(printable(f"truestub: {message}"), file=sys.stderr)
+        messages = [f"warning: the traces in {output} are incomplete: {run.failure}"]
+    messages += (
+        f"warning: no call into `{name}` was traced. It must be an extension module, or a package "
+        "that has some. That takes CPython 3.11 to 3.14, and on 3.11 no coverage.py or debugger."
+        for name in options["native"]
+        if not any(each.startswith((f"{name}:", f"{name}.")) for each in run.natives)
+    )
+    print("\n".join(printable(f"truestub: {each}") for each in messages), file=sys.stderr)
     return run.exit_code
 
 

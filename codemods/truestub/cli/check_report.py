@@ -9,6 +9,7 @@ from typing import TextIO
 
 from truestub.check.command import Results
 from truestub.check.findings import Finding, Tally
+from truestub.project.errors import Failure
 from truestub.project.output import count, github_command, inert, print_failures, printable, shown
 from truestub.project.settings import Settings
 
@@ -26,8 +27,13 @@ def report(results: Results, settings: Settings) -> None:
         sys.stdout.buffer.write(patch)
         sys.stdout.flush()
         for finding in results.findings:
-            print(_line(finding, settings.format), file=out)
+            print(finding_line(finding, settings.format), file=out)
     sys.stdout.flush()
+    advice = (
+        Failure(e.site.path, e.code, printable(f"{e.site.symbol}: {e.message}"), e.site.line)
+        for e in results.advice
+    )
+    print_failures((*advice, *results.warnings), settings.format == "github", out, "warning")
     print_failures(results.failures, settings.format == "github", out)
     _summarize(results, settings, out)
 
@@ -38,7 +44,7 @@ def _as_json(finding: Finding) -> dict[str, object]:
     return {"symbol": site.symbol, "code": finding.code, **place, "message": finding.message}
 
 
-def _line(finding: Finding, form: str) -> str:
+def finding_line(finding: Finding, form: str) -> str:
     site, text = finding.site, f"{finding.site.symbol}: {finding.message}"
     if form == "github":
         return github_command("error", site.path, site.line, finding.code, text)
@@ -56,7 +62,12 @@ def _summarize(results: Results, settings: Settings, out: TextIO) -> None:
         lines.append(f"Wrote {count(results.baselined, 'finding')} to {settings.write_baseline}.")
     found = count(len(results.findings), "finding") if results.findings else "no findings"
     accepted = f" ({results.baselined:,} more in the baseline)" if results.baselined else ""
+    accepted += f" ({results.allowed:,} more in the allowlist)" if results.allowed else ""
     lines.append(f"Checked {count(results.tally.modules, 'module')}: {found}{accepted}.")
+    if results.advice:
+        lines.append(f"{count(len(results.advice), 'warning')}; --strict makes them findings.")
+    if settings.traces:
+        lines.append(f"{count(results.tally.observed, 'callable')} had traced calls.")
     codes = Counter(each.code for each in results.findings)
     if len(results.findings) > 10:
         lines += (f"{number:>7,}  {code}" for code, number in codes.most_common())

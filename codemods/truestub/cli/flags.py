@@ -56,6 +56,7 @@ def parser() -> argparse.ArgumentParser:
     _add_annotate(commands.add_parser)
     _add_trace(commands.add_parser)
     _add_report(commands.add_parser)
+    _add_stub(commands.add_parser)
     _add_check(commands.add_parser)
     return top
 
@@ -158,8 +159,8 @@ def _add_trace(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     command = add_command(
         "trace",
         help="run a command, and record the types that the project's functions see",
-        usage="%(prog)s [-h] [--output DIR] -- COMMAND...",
-        description="Run a command, such as the tests, and record types for `annotate --traces`.",
+        usage="%(prog)s [-h] [--output DIR] [--native MODULE] -- COMMAND...",
+        description="Run a command, such as the tests, and record types for `--traces`.",
         epilog="The exit code is the command's, or 2 if it could not be started.",
         allow_abbrev=False,
     )
@@ -171,6 +172,20 @@ def _add_trace(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         metavar="DIR",
         help="the folder to add the traces to (default: %(default)s)",
     )
+    add(
+        "--native",
+        action="append",
+        default=[],
+        type=_checked(_module_name),
+        metavar="MODULE",
+        help="also record the calls into this extension module or package; repeatable",
+    )
+
+
+def _module_name(text: str) -> str:
+    if not all(part.isidentifier() for part in text.split(".")):
+        raise ValueError("expected the name that `import` takes, such as `pkg._core`")
+    return text
 
 
 def _add_report(add_command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -207,8 +222,8 @@ def _add_check(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         "check",
         help="hold .pyi stubs against the running code",
         description="Import modules in a child process, and compare them with their stubs.",
-        epilog="Options other than --fix, --diff and --write-baseline are also keys under "
-        "[tool.truestub]. Exit codes: 0 clean, 1 findings, 2 could not check.",
+        epilog="Options other than --fix, --diff, --traces, --no-verify and --write-baseline are "
+        "also keys under [tool.truestub]. Exit codes: 0 clean, 1 findings, 2 could not check.",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
@@ -219,6 +234,19 @@ def _add_check(add_command: Callable[..., argparse.ArgumentParser]) -> None:
     add("--python", metavar="PATH", help=_PYTHON_HELP)
     add("--fix", action="store_true", help="correct the stubs where the runtime is certain")
     add("--diff", action="store_true", help="print what --fix would change, and write nothing")
+    add(
+        "--traces",
+        action="append",
+        metavar="DIR",
+        help="also hold stubs and annotations against the calls recorded there; repeatable",
+    )
+    add(
+        "--allowlist",
+        action="append",
+        metavar="FILE",
+        help="do not report the symbols in this allowlist of stubtest's; repeatable",
+    )
+    add("--strict", action=argparse.BooleanOptionalAction, help="count warnings as findings")
     add("--format", choices=FORMATS, help=_FORMAT_HELP)
     add(
         "--explain",
@@ -236,12 +264,47 @@ def _add_check(add_command: Callable[..., argparse.ArgumentParser]) -> None:
         help="report them even if the settings name a baseline",
     )
     add("--write-baseline", metavar="FILE", help="accept the present findings into this file")
+    _add_importing(command)
+
+
+def _add_stub(add_command: Callable[..., argparse.ArgumentParser]) -> None:
+    command = add_command(
+        "stub",
+        help="write the first .pyi stubs of a module or a package",
+        description="Import modules in a child process, and write their stubs. Overwrites nothing.",
+        epilog="Exit codes: 0 written, 1 written but `check` has findings, 2 some module failed.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = command.add_argument
+    add("modules", nargs="+", metavar="MODULE", help="a module, or a package with its submodules")
+    add("--output", required=True, metavar="DIR", help="the folder for `pkg/mod.pyi`")
+    add("--docstrings", action="store_true", help="keep the docstrings")
+    add(
+        "--traces",
+        action="append",
+        metavar="DIR",
+        help="take the types that nothing declares from the calls recorded there; repeatable",
+    )
+    add("--python", metavar="PATH", help=_PYTHON_HELP)
+    _add_importing(command)
+
+
+def _add_importing(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add(
+        "--no-verify",
+        dest="verify",
+        action="store_const",
+        const=(),
+        help="do not run mypy and pyright to find the lines that need an ignore comment",
+    )
     add(
         "--exclude-module",
         dest="exclude_modules",
         action="append",
         metavar="PATTERN",
-        help="do not import or check these submodules, as in 'pkg.cuda*'; repeatable",
+        help="do not import these submodules, as in 'pkg.cuda*'; repeatable",
     )
     add(
         "--timeout",

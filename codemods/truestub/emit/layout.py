@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from truestub.emit.header import Comment
 from truestub.index.scopes import Module
+
+_PUNCTUATION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][(){},]""")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Layout:
         return columns(self.margin + line) <= self.line_length
 
     def indented(self, lines: Iterable[str]) -> list[str]:
-        return [self.indent + each for each in lines]
+        return [each and self.indent + each for each in lines]
 
     def signature(self, head: str, parameters: Sequence[str], tail: str) -> list[str]:
         """`head(parameters)tail` in as few lines as fit."""
@@ -48,6 +51,21 @@ class Layout:
         return (
             [whole] if not parameters or self.fits(whole) else self.wrapped(head, parameters, tail)
         )
+
+    def statement(self, line: str) -> list[str]:
+        """One that is too long is broken inside the brackets that end it, if it has any."""
+        end = line.removesuffix(":").removesuffix(": ...")
+        opening = _last_opening(end)
+        if self.fits(line) or opening is None:
+            return [line]
+        head, inside, tail = line[: opening + 1], end[opening + 1 : -1], line[len(end) - 1 :]
+        items = _items(inside)
+        is_display = head[-2:-1] in (" ", "") and bool(items[1:])
+        if self.deeper.fits(inside) and not is_display:
+            return [head, self.indent + inside, tail]
+        rows = (self.deeper.statement(each) for each in items)
+        comma = "," * (len(items) > 1)
+        return [head, *self.indented(n for r in rows for n in (*r[:-1], r[-1] + comma)), tail]
 
     def wrapped(self, head: str, parameters: Sequence[str], tail: str) -> list[str]:
         """The brackets get lines of their own, and the parameters share one if they fit it."""
@@ -74,6 +92,25 @@ class Layout:
                 else:
                     lines[-1] += f"  {text}"
         return [*lines, f"){tail}"]
+
+
+def _depths(text: str) -> Iterator[tuple[int, str, int]]:
+    """Each bracket and comma outside strings, with its offset and the depth after it."""
+    depth = 0
+    for found in _PUNCTUATION.finditer(text):
+        depth += (found[0] in ("(", "[", "{")) - (found[0] in (")", "]", "}"))
+        yield found.start(), found[0], depth
+
+
+def _last_opening(text: str) -> int | None:
+    openings = [at for at, mark, depth in _depths(text) if mark in ("(", "[") and depth == 1]
+    return openings[-1] if text[-1:] in ")]" and openings and openings[-1] < len(text) - 2 else None
+
+
+def _items(text: str) -> list[str]:
+    cuts = [at for at, mark, depth in _depths(text) if mark == "," and not depth]
+    spans = zip([-1, *cuts], [*cuts, len(text)], strict=True)
+    return [item for start, end in spans if (item := text[start + 1 : end].strip())]
 
 
 def one_line(head: str, parameters: Sequence[str], tail: str) -> str:

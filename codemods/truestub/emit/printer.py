@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import copy
 from collections.abc import Sequence
 
 from truestub.model.types import (
@@ -106,3 +108,14 @@ def double_quoted(literal: str) -> str:
     """The `repr` of a constant in double quotes, unless that would take an escape."""
     is_simple = literal.endswith("'") and literal.count("'") == 2 and '"' not in literal
     return literal.replace("'", '"') if is_simple else literal
+
+
+class _Quotes(ast.NodeTransformer):
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        is_text = isinstance(node.value, str | bytes)
+        return ast.Name(double_quoted(repr(node.value))) if is_text else node
+
+
+def expression(node: ast.AST) -> str:
+    """As formatters would write it on one line."""
+    return ast.unparse(_Quotes().visit(copy.deepcopy(node)))

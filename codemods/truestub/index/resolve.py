@@ -187,7 +187,9 @@ class Index:
         parts = imported.module.split(".") if imported.module else []
         path = self.layout.find_below(folders[imported.level - 1], parts)
         name = absolute_module(imported, importer)
-        return self._loaded(Location(path, name, importer.origin)) if path else None
+        if path is None:  # A folder of stubs may hold only a part of its package.
+            return self.module(name) if importer.is_stub and name else None
+        return self._loaded(Location(path, name, importer.origin))
 
     def resolve(self, scope: Scope, node: ast.expr, before: int | None = None) -> Symbol | None:
         """What a dotted name means in `scope`; with `before`, when it runs ahead of that line."""

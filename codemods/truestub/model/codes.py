@@ -52,6 +52,11 @@ SKIP_CODES = {
 GUESSES = ("known-callers", "named-after", "namesakes")
 NEEDS_NONE = "inferred"  # A variable that a checker gets right. It is never reported.
 ALWAYS_LISTED = ("stub-conflict", "checker-error", "needs-variable")
+# These leave the exit code alone, unless the user asks for them.
+WARNING_CODES = (
+    *("missing-final", "missing-abstract", "missing-deprecated"),
+    *("wrong-metaclass", "exists-at-runtime"),
+)
 FINDING_CODES = (
     *("wrong-base", "missing-base", "invented-base", "false-enum", "inherited-class"),
     *("not-at-runtime", "missing-from-stub", "all-mismatch", "no-stub", "wrong-value"),
@@ -60,6 +65,9 @@ FINDING_CODES = (
     *("missing-parameter", "extra-parameter", "default-value"),
     *("extra-overload", "missing-overload"),
     *("parameter-type", "return-type", "attribute-type"),
+    *("default-type", "base-arguments", "dataclass-option", "hashability", "required-key"),
+    *("observed-argument", "observed-result"),
+    *WARNING_CODES,
     "stale-baseline",
 )
 

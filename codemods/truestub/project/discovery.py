@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from truestub.project.errors import Failure
 from truestub.project.ignores import Ignores
 
 ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests|conftest)\.py$)")
 _INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 NEVER_SOURCE = _INSTALL_FOLDERS | {
     *(".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".venv", ".ipynb_checkpoints"),
@@ -36,6 +38,10 @@ def project_root(start: Path) -> Path:
         *(folder for folder in folders if folder == Path.cwd() and package.is_relative_to(folder)),
     )
     return candidates[0] if candidates else package
+
+
+def is_test_file(relative: PurePath) -> bool:
+    return bool(_TEST_FILE.search(relative.as_posix()))
 
 
 def is_project(folder: Path) -> bool:

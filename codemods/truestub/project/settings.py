@@ -30,6 +30,7 @@ class Settings:
     fix: bool = False
     write_baseline: str | None = None
     all: bool = False
+    allowlist: tuple[str, ...] = ()
     baseline: str | None = None
     complete: bool = False
     engine: str = "pyrefly"
@@ -47,6 +48,7 @@ class Settings:
     runtime_decorators: tuple[str, ...] = ()
     safe_decorators: tuple[str, ...] = ()
     select: tuple[str, ...] = ()
+    strict: bool = False
     stubs: tuple[str, ...] = ()
     target_version: Version | None = None
     timeout: float = 60.0
@@ -128,6 +130,7 @@ def _one_of(choices: tuple[str, ...]) -> Callable[[object], str]:
 
 KEYS: Mapping[str, Callable[[object], object]] = {
     "all": _flag,
+    "allowlist": _paths,
     "baseline": _text,
     "complete": _flag,
     "engine": _one_of(ENGINES),
@@ -145,6 +148,7 @@ KEYS: Mapping[str, Callable[[object], object]] = {
     "runtime-decorators": _texts,
     "safe-decorators": _texts,
     "select": parse_codes,
+    "strict": _flag,
     "stubs": _paths,
     "target-version": parse_version,
     "timeout": parse_seconds,
@@ -189,6 +193,6 @@ def table_values(pyproject: object, path: Path) -> dict[str, Any]:
         values["python"] = str(named) if os.path.exists(named) else values["python"]
     for key in (each for each in ("baseline", "from_stubs") if values.get(each)):
         values[key] = str(path.parent / os.path.expanduser(values[key]))
-    for key in values.keys() & {"stubs", "traces"}:
+    for key in values.keys() & {"allowlist", "stubs", "traces"}:
         values[key] = tuple(str(path.parent / os.path.expanduser(each)) for each in values[key])
     return values

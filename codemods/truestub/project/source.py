@@ -108,6 +108,13 @@ class Source:
     def line_start(self, line: int) -> int:
         return self._line_starts[min(line, len(self._line_starts)) - 1]
 
+    def start_of_code(self, line: int) -> int:
+        text = self.line(line).encode()
+        return self.line_start(line) + len(text) - len(text.lstrip())
+
+    def end_of_line(self, line: int) -> int:
+        return self.line_start(line) + len(self.line(line).encode())
+
     def line_at(self, offset: int) -> int:
         return bisect.bisect_right(self._line_starts, offset)
 

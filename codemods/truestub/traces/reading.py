@@ -18,7 +18,9 @@ from truestub.project.output import count
 from truestub.project.source import Source
 from truestub.traces.fingerprints import Entry, outline
 
+STALE = "since it was traced, so that trace is not used; run `truestub trace` again"
 _MOST_DEPTH = 8
+_MOCKS = ("unittest.mock:", "mock.mock:", "mock:", "flexmock", "mockito", "_pytest.monkeypatch:")
 
 
 class Traced(NamedTuple):
@@ -51,6 +53,32 @@ class TracedClass(NamedTuple):
     file: str | None
 
 
+class Place(NamedTuple):
+    path: str
+    line: int
+
+
+class Sighting(NamedTuple):
+    """The call in which a shape was first seen."""
+
+    place: Place | None
+    given: tuple[Shape, ...]
+
+
+class NativeCall(NamedTuple):
+    """Each value is the shapes of one object: a container has one for each kind of item."""
+
+    target: str
+    build: str | None
+    use: str
+    receiver: str | None
+    arguments: tuple[tuple[Shape, ...], ...]
+    keywords: tuple[tuple[str, tuple[Shape, ...]], ...]
+    has_more_keywords: bool
+    result: tuple[Shape, ...]
+    place: Place
+
+
 @dataclass
 class Traces:
     functions: defaultdict[Traced, Seen] = field(default_factory=lambda: defaultdict(dict))
@@ -58,6 +86,16 @@ class Traces:
     # The files that changed before a killed run could say what was in them.
     lost: set[str] = field(default_factory=set)
     warnings: list[Failure] = field(default_factory=list)
+    # By function, event, name and shape.
+    sightings: dict[tuple[Traced, str, str, Shape], set[Sighting]] = field(default_factory=dict)
+    natives: set[NativeCall] = field(default_factory=set)
+
+    def lineage(self, name: str) -> tuple[str, ...]:
+        known = self.classes.get(name)
+        return (name, *(known.bases if known else ()))
+
+    def is_mock(self, name: str) -> bool:
+        return any(each.startswith(_MOCKS) for each in self.lineage(name))
 
 
 def trace_files(folder: Path) -> list[Path]:
@@ -143,11 +181,17 @@ class _Reader:
 
     def _add(self, record: object, sources: dict[str, Outline]) -> None:
         match record:
-            case {"function": [str(path), int(line), str(name)], "saw": list(facts)}:
+            case {"function": [str(path), int(line), str(name)], "saw": list(facts), **rest}:
                 found = [(str(e), str(n), _shape(each, sources, 0)) for e, n, each in facts]
+                caller, given = rest.get("from"), _shapes(rest.get("given", []), sources)
+                sighting = Sighting(_place(caller) if caller else None, given)
                 if function := _function(sources, path, line, name):
                     for event, place, shape in found:
                         self.traces.functions[function].setdefault((event, place), set()).add(shape)
+                        key = (function, event, place, shape)
+                        self.traces.sightings.setdefault(key, set()).add(sighting)
+            case {"native": str()}:
+                self.traces.natives.add(_native_call(record, sources))
             case {"class": str(name), "bases": list(bases), "file": str() | None as file}:
                 self.traces.classes.setdefault(name, TracedClass(tuple(map(str, bases)), file))
             case {"source": str(path), "digest": str(version)}:
@@ -179,6 +223,41 @@ def _by_place(entries: Iterable[Any]) -> Outline:
 def _function(sources: dict[str, Outline], path: str, line: int, name: str) -> Traced | None:
     found = sources.get(path, {}).get((line, name))
     return Traced(path, *found) if found else None
+
+
+def _place(data: object) -> Place:
+    match data:
+        case [str(path), int(line)]:
+            return Place(path, line)
+    raise ValueError(data)
+
+
+def _native_call(record: object, sources: dict[str, Outline]) -> NativeCall:
+    match record:
+        case {
+            "native": str(target),
+            "build": str() | None as build,
+            "use": str(use),
+            "on": str() | None as receiver,
+            "arguments": list(arguments),
+            "keywords": dict(keywords),
+            "more": bool(has_more),
+            "result": result,
+            "from": place,
+        }:
+            given = tuple(_shapes(each, sources) for each in arguments)
+            named = tuple((str(key), _shapes(each, sources)) for key, each in keywords.items())
+            head = (target, build, use, receiver)
+            return NativeCall(
+                *head, given, named, has_more, _shapes(result, sources), _place(place)
+            )
+    raise ValueError(record)
+
+
+def _shapes(data: object, sources: dict[str, Outline]) -> tuple[Shape, ...]:
+    if not isinstance(data, list):
+        raise ValueError(data)
+    return tuple(_shape(each, sources, 0) for each in data)
 
 
 def _shape(data: object, sources: dict[str, Outline], depth: int) -> Shape:

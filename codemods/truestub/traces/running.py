@@ -25,10 +25,11 @@ _BY_SIGNAL = 128  # A shell adds the signal's number to this.
 class Run(NamedTuple):
     exit_code: int
     functions: int
+    natives: set[str]  # As `module:Class.member`.
     failure: str | None  # Why the traces may be incomplete.
 
 
-def trace(command: Sequence[str], root: Path, output: Path) -> Run:
+def trace(command: Sequence[str], root: Path, output: Path, natives: Sequence[str]) -> Run:
     try:
         output.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=output.resolve()))
@@ -38,9 +39,10 @@ def trace(command: Sequence[str], root: Path, output: Path) -> Run:
     try:
         with tempfile.TemporaryDirectory(prefix="truestub-") as scratch:
             outlines = _Outlines(root, folder)
-            code = _run(command, _environment(Path(scratch), root, folder), outlines.update)
+            variables = _environment(Path(scratch), root, folder)
+            code = _run(command, variables | {startup.NATIVE: " ".join(natives)}, outlines.update)
         outlines.update()
-        return Run(code, _count_functions(folder), outlines.failure)
+        return Run(code, _count_functions(folder), _natives(folder), outlines.failure)
     finally:
         with contextlib.suppress(OSError):
             folder.rmdir()  # If it is empty.
@@ -103,6 +105,11 @@ class _Outlines:
                 self._log.add({"outline": version, "functions": entries})
         except OSError as error:
             self.failure = error.strerror
+
+
+def _natives(folder: Path) -> set[str]:
+    found = (record for each in trace_files(folder) for record in records(each, "native"))
+    return {str(each["native"]) for each in found if isinstance(each, dict) and "native" in each}
 
 
 def _count_functions(folder: Path) -> int:

@@ -14,7 +14,6 @@ from truestub.annotate.cache.changes import FarReachingError, changed_parts, imp
 from truestub.annotate.cache.graph import ANNOTATION, BODY, Node, bodies_around, body_of
 from truestub.annotate.cache.history import History, key_of
 from truestub.annotate.cache.impact import Impact
-from truestub.annotate.infer.traits import ENFORCED, PROCEDURES
 from truestub.annotate.jobs import Job
 from truestub.annotate.outcomes import ProjectResult
 from truestub.annotate.solver.worklist import Decision
@@ -22,6 +21,7 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.lazy import parse_lazily
 from truestub.index.scopes import Module
 from truestub.model.names import Name
+from truestub.model.special_methods import ENFORCED, PROCEDURES
 from truestub.model.types import Type, symbols_in
 from truestub.project.progress import Progress
 from truestub.project.source import Source

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator
 
 from truestub.annotate.infer.evaluator import Evaluator
-from truestub.annotate.infer.traits import EXITS
 from truestub.annotate.subjects import Parameter
 from truestub.annotate.usage.families import twin
 from truestub.index.hierarchy import Hierarchy
@@ -14,6 +13,7 @@ from truestub.index.layout import Origin
 from truestub.index.scopes import Function
 from truestub.index.syntax import dotted, own_nodes
 from truestub.model.evidence import Evidence
+from truestub.model.special_methods import EXITS
 from truestub.model.types import (
     ANY,
     ClassOf,

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from truestub.annotate.infer.evaluator import Evaluator
-from truestub.annotate.infer.traits import EXITS
 from truestub.annotate.subjects import Result
 from truestub.index.layout import Origin
 from truestub.index.scopes import Function
 from truestub.model.evidence import Evidence
+from truestub.model.special_methods import EXITS
 from truestub.model.types import (
     ANY,
     NEVER,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from truestub.annotate.infer.evaluator import Evaluator
-from truestub.annotate.infer.traits import ENFORCED, EXITS, PROCEDURES
 from truestub.annotate.subjects import Parameter, Result
 from truestub.index.annotations import Annotations
 from truestub.model.evidence import Evidence
+from truestub.model.special_methods import ENFORCED, EXITS, NAMING, PROCEDURES
 from truestub.model.types import (
     ANY,
     NEVER,
@@ -21,8 +21,6 @@ from truestub.model.types import (
     union,
     without,
 )
-
-_NAMING = ("__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__format__")
 
 
 def result(subject: Result, evaluator: Evaluator) -> Iterator[Evidence]:
@@ -50,7 +48,7 @@ def _passed(subject: Parameter, annotations: Annotations) -> Type | None:
     instance, name = annotations.instance, function.name
     if function.owner is None:
         return instance("str") if name == "__getattr__" and not function.parent.parent else None
-    if (name in _NAMING and place == 1) or (name == "__set_name__" and place == 2):
+    if (name in NAMING and place == 1) or (name == "__set_name__" and place == 2):
         return instance("str")
     if name in ("__eq__", "__ne__") and place == 1:
         takes_any = uses.is_type_tested or not (uses.members or uses.combined)

@@ -9,10 +9,10 @@ from truestub.index.hierarchy import Hierarchy
 from truestub.index.layout import Origin
 from truestub.index.scopes import Class, Function, Module, Scope, enclosing
 from truestub.model.types import ANY, Instance, Type, is_instance_of, map_parts
+from truestub.project.discovery import is_test_file
 
 _MOCKS = ("unittest.mock", "mock.mock")
 _TRIVIAL = ("abc", "typing")
-_TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests|conftest)\.py$)")
 
 
 class Visibility:
@@ -47,7 +47,7 @@ class Visibility:
     def _is_test(self, module: Module) -> bool:
         root = self._index.layout.root
         path = module.path.relative_to(root) if module.path.is_relative_to(root) else module.path
-        return bool(_TEST_FILE.search(path.as_posix()))
+        return is_test_file(path)
 
     def _find_import(self, module: Module, package: str) -> bool:
         """Whether it, or another module of its package that is no test, imports that package."""
@@ -55,6 +55,6 @@ class Visibility:
         pattern = re.compile(rb"(?m)^\s*(?:from|import) +%s\b" % re.escape(package).encode())
         folder = layout.base(module.path.parent) / module.package
         paths = (each for each in survey.files_with(package.encode()) if folder in each.parents)
-        inside = (each for each in paths if not _TEST_FILE.search(str(each.relative_to(folder))))
+        inside = (each for each in paths if not is_test_file(each.relative_to(folder)))
         texts = (survey.texts[each] for each in inside)
         return bool(pattern.search(module.source.data)) or any(map(pattern.search, texts))

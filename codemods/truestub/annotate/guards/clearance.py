@@ -108,3 +108,16 @@ class Guards:
             for reader in (each.reader for each in reads if each.effect & effect & effects):
                 return Reason(code, message.format(reader if " " in reader else f"`{reader}`"))
         return None
+
+
+class NoGuards(Guards):
+    """For text that never runs, so that nothing can read or compile its annotations."""
+
+    def may_be_scripted(self, function: Function) -> bool:
+        return False
+
+    def reads(self, function: Function) -> list[Read]:
+        return []
+
+    def _compiled(self, function: Function) -> Reason | None:
+        return None

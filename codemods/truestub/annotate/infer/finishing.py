@@ -7,11 +7,12 @@ from functools import lru_cache
 
 from truestub.annotate.infer.joins import Joins, definite
 from truestub.annotate.infer.signatures import Signatures
-from truestub.annotate.infer.traits import EXITS, TraitReader
+from truestub.annotate.infer.traits import TraitReader
 from truestub.index.layout import Origin
 from truestub.index.resolve import Variable, absolute_module
 from truestub.index.scopes import Class, Function, Module, enclosing
 from truestub.index.syntax import parameters
+from truestub.model.special_methods import EXITS
 from truestub.model.types import (
     ANY,
     NEVER,

@@ -24,21 +24,6 @@ _KEEP_RESULT = {
     *("functools.cache", "functools.lru_cache", "functools.wraps"),
 }
 _IMPLICIT_CLASS_METHODS = {"__new__", "__init_subclass__", "__class_getitem__"}
-EXITS = ("__exit__", "__aexit__")
-# The interpreter raises TypeError for any other result.
-ENFORCED = {
-    "__bool__": "bool",
-    "__bytes__": "bytes",
-    "__complex__": "complex",
-    "__float__": "float",
-    **dict.fromkeys(("__format__", "__repr__", "__str__"), "str"),
-    **dict.fromkeys(("__hash__", "__index__", "__int__", "__len__", "__length_hint__"), "int"),
-}
-# The interpreter discards the result.
-PROCEDURES = {
-    *("__init__", "__init_subclass__", "__post_init__", "__del__", "__set_name__", "__setstate__"),
-    *("__set__", "__setattr__", "__setitem__", "__delete__", "__delattr__", "__delitem__"),
-}
 _UNIMPLEMENTED = re.compile(rb"(?i)implement|overrid|sub-?class|abstract")
 
 

@@ -11,7 +11,6 @@ from truestub.index.layout import Origin
 from truestub.index.resolve import Symbol
 from truestub.index.scopes import Class, Function, Module
 
-_MOCKS = ("unittest.mock:", "mock.mock:", "mock:", "flexmock", "mockito", "_pytest.monkeypatch:")
 _SAY_NOTHING = {"builtins:object", "abc:ABC", "typing:Generic", "typing:Protocol"}
 # Classes that have no name where they claim to be, or that people know by what they offer.
 _KNOWN_AS = {
@@ -48,18 +47,11 @@ class Classes:
         self._visibility = Visibility(hierarchy)
         self._resolved = cache(self._resolve)
 
-    def lineage(self, name: str) -> tuple[str, ...]:
-        known = self._matching.traces.classes.get(name)
-        return (name, *(known.bases if known else ()))
-
-    def is_mock(self, name: str) -> bool:
-        return any(each.startswith(_MOCKS) for each in self.lineage(name))
-
     def known_as(self, name: str, place: Function) -> Class | None:
         """None for a mock, and for an object of which nothing can be said there."""
-        lineage = self.lineage(name)
+        lineage = self._matching.traces.lineage(name)
         stream = next((each for each in lineage if each in _STREAMS), None)
-        for each in () if self.is_mock(name) else lineage:
+        for each in () if self._matching.traces.is_mock(name) else lineage:
             cls = None if each in _SAY_NOTHING else self._resolved(each)
             if cls and stream and cls.module.origin is Origin.STDLIB:
                 return self._resolved(stream)

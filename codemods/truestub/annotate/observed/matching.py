@@ -12,9 +12,7 @@ from truestub.index.resolve import Index, definitions
 from truestub.index.scopes import Function, Module
 from truestub.project.errors import Failure
 from truestub.traces.fingerprints import fingerprint
-from truestub.traces.reading import Seen, Traced, Traces
-
-_ADVICE = "since it was traced, so that trace is not used; run `truestub trace` again"
+from truestub.traces.reading import STALE, Seen, Traced, Traces
 
 
 class Matching:
@@ -40,10 +38,10 @@ class Matching:
         lost = set(map(self._file, self.traces.lost))
         for module in modules:
             if module.path in lost:
-                yield Failure(module.path, "stale-trace", f"this file has changed {_ADVICE}")
+                yield Failure(module.path, "stale-trace", f"this file has changed {STALE}")
             for each in module.functions:
                 if self._versions.get((module.path, each.qualname)) and self._is_stale(each):
-                    message = f"`{each.qualname}` has changed {_ADVICE}"
+                    message = f"`{each.qualname}` has changed {STALE}"
                     yield Failure(module.path, "stale-trace", message, each.node.lineno)
 
     def _is_stale(self, function: Function) -> bool:

@@ -63,7 +63,7 @@ class Observed:
             return NONE
         if name in _CALLABLES:
             return Signature(None, NEVER)
-        if name == "builtins:NotImplementedType" or self._classes.is_mock(name):
+        if name == "builtins:NotImplementedType" or self.matching.traces.is_mock(name):
             return NEVER
         if (cls := self._classes.known_as(name, place)) is None:
             return ANY

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from truestub.annotate.infer.traits import ENFORCED, PROCEDURES
 from truestub.annotate.pyrefly.doubts import sources
 from truestub.index.resolve import Index
 from truestub.index.scopes import Function, enclosing
 from truestub.index.survey import words
 from truestub.model.sites import Site, SiteKind
+from truestub.model.special_methods import ENFORCED, PROCEDURES
 from truestub.model.types import NEVER, Type
 
 # An attribute or a global that is set: the targets, and the value with any indented continuation.

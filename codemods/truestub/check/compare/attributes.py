@@ -5,12 +5,19 @@ from __future__ import annotations
 import ast
 
 from truestub.check.compare.context import Context
-from truestub.check.corrections import HeaderChange, SetResult
+from truestub.check.corrections import HeaderChange, NewSetter, SetResult, ToProperty
 from truestub.check.findings import Site
 from truestub.check.runtime.callables import Dialect
 from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
 from truestub.check.signatures import Default, literal_value
-from truestub.check.stubs.declarations import Declared, has_unknown_decorator, qualifier
+from truestub.check.stubs.declarations import (
+    Declared,
+    has_unknown_decorator,
+    qualifier,
+    setter_of,
+    site_of,
+)
+from truestub.check.types.conversions import Acceptance
 from truestub.check.types.reading import Reader
 from truestub.check.types.relations import Relations
 from truestub.check.types.running import (
@@ -18,8 +25,9 @@ from truestub.check.types.running import (
     UNKNOWN,
     shown,
 )
-from truestub.index.scopes import Binding, Class
-from truestub.model.types import Type, members
+from truestub.index.scopes import Binding, Class, Function
+from truestub.index.syntax import parameters
+from truestub.model.types import Literal, Type, members
 
 
 def compare_property(
@@ -35,18 +43,35 @@ def compare_property(
         context.report(site, "read-only", "can be assigned to", "read-only")
     # A writable slot is often only an accident. A setter is written on purpose.
     elif is_settable and not declared.is_settable and member.type.name != "member_descriptor":
-        context.report(site, "missing-setter", "read-only", "can be assigned to")
+        change = NewSetter(getter, member) if not declared.marks & {"deleter"} else None
+        context.report(site, "missing-setter", "read-only", "can be assigned to", "", change)
+    elif is_settable:
+        _compare_setter(context, site, getter, member)
     stated = context.reader.of_property(member, owner, getter.name)
     returns = getter.node.returns
     if returns and stated != UNKNOWN:
         if not context.relations.agrees(
             context.bridge.read(getter, returns), stated, _is_exact(owner)
         ):
-            change = None if declared.is_settable else HeaderChange(getter, SetResult(stated))
+            fix = None if declared.is_settable else HeaderChange(getter, SetResult(stated))
             said = f"returns `{ast.unparse(returns)}`"
-            context.report(
-                site, "return-type", said, f"returns `{shown(stated)}`", correction=change
-            )
+            context.report(site, "return-type", said, f"returns `{shown(stated)}`", "", fix)
+
+
+def _compare_setter(context: Context, site: Site, getter: Function, member: Object) -> None:
+    own = setter_of(context.index, getter)
+    value, actual = parameters(own.node)[-1] if own else None, context.reader.setter(member)
+    if own and value and value.annotation and actual.signatures:
+        offered, wanted = (
+            context.bridge.read(own, value.annotation),
+            actual.signatures[0].parameters,
+        )
+        if Acceptance(context.reader, context.relations, actual.dialect).refused(
+            offered, wanted[0]
+        ):
+            said = f"its setter takes `{ast.unparse(value.annotation)}`"
+            found = f"it takes `{shown(wanted[0].type)}`"
+            context.report(site_of(site.symbol, own), "parameter-type", said, found, value.arg)
 
 
 def compare_variable(
@@ -60,6 +85,8 @@ def compare_variable(
     marker = qualifier(context.index, binding)
     if member and member.as_class and (marker == "TypeAlias" or binding.annotation is None):
         _compare_alias(context, site, binding, member.as_class)
+    elif member and binding.value and (marker == "TypeAlias" or binding.annotation is None):
+        _compare_type_alias(context, site, binding, binding.value, member)
     if marker == "TypeAlias" or name == "__hash__":
         return
     if member and member.role is Role.VALUE and marker == "Final":
@@ -82,7 +109,9 @@ def compare_variable(
             context.report(site, "attribute-type", f"it is `{text}`", f"it is {found}")
     if cls and marker not in ("Final", "ClassVar") and _is_read_only(cls, name, member):
         if not _is_frozen(context, binding, own):
-            context.report(site, "read-only", "a variable, which can be assigned to", "read-only")
+            change = None if cls.is_record else ToProperty(binding.scope, name, binding.node)
+            said = "a variable, which can be assigned to"
+            context.report(site, "read-only", said, "read-only", correction=change)
 
 
 def _compare_alias(context: Context, site: Site, binding: Binding, actual: RuntimeClass) -> None:
@@ -90,6 +119,27 @@ def _compare_alias(context: Context, site: Site, binding: Binding, actual: Runti
     own = context.bridge.running(named) if isinstance(named, Class) else None
     if own and not own.is_protocol and not own.is_subclass(actual) and not actual.is_subclass(own):
         context.report(site, "wrong-value", f"it is `{own.qualname}`", f"it is `{actual.qualname}`")
+
+
+def _compare_type_alias(
+    context: Context, site: Site, binding: Binding, value: ast.expr, member: Object
+) -> None:
+    """A stub may refine an alias, but two lists of literal values must be the same."""
+    if site.symbol.rpartition(".")[2].startswith("_") or member.role is not Role.VALUE:
+        return
+    own, relations = context.bridge.read(binding.scope, value), context.relations
+    stated = context.reader.read(member.ask("as_type"), Dialect.PYTHON, binding.scope.module.name)
+    values = [
+        [each for each in members(side) if isinstance(each, Literal)] for side in (own, stated)
+    ]
+    is_same = not all(values) or all(
+        relations.fits(each, other)
+        for side, other in zip(values, (stated, own), strict=True)
+        for each in side
+    )
+    if not is_same or not relations.agrees(own, stated):
+        said = f"it is `{ast.unparse(value)}`"
+        context.report(site, "wrong-value", said, f"it is `{shown(stated)}`")
 
 
 def _is_read_only(cls: RuntimeClass, name: str, member: Object | None) -> bool:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from truestub.check.compare.context import Context
-from truestub.check.corrections import BaseChange, NoEnum
+from truestub.check.corrections import BaseChange, NewMember, NoEnum
 from truestub.check.findings import Site
+from truestub.check.runtime.callables import Dialect, lacks_constructor
 from truestub.check.runtime.objects import RuntimeClass
+from truestub.check.types.running import shown
 from truestub.index.paths import import_paths, is_private
 from truestub.index.resolve import full_name
 from truestub.index.scopes import Class, Module
 
 # These say how a class is built or checked, not what it is.
-_SCAFFOLDING = (
+SCAFFOLDING = (
     *("object", "abc.ABC", "typing.Generic", "typing.Protocol", "typing_extensions.Protocol"),
     *("pybind11_builtins.pybind11_object", "Boost.Python.instance", "enum.ReprEnum"),
     "typing.Any",
+)
+_OF_EVERY_CLASS = (
+    *("__repr__", "__str__", "__getattribute__", "__eq__", "__ne__", "__hash__", "__doc__"),
+    *("__module__", "__slots__", "__dict__", "__class_getitem__"),
 )
 _FILES = ("typing.IO", "typing.TextIO", "typing.BinaryIO")
 
@@ -34,6 +40,7 @@ def compare_bases(
         for base in _named_by(context, cls, node)
         if not _holds(actual, base)
     }
+    _compare_arguments(context, site, cls, actual)
     missing = [] if has_unknown_base(context, cls) else list(_missing(context, cls, actual))
     for node, base in list(invented.items()):
         if base.derives_from("enum.Enum") and not actual.derives_from("enum.Enum"):
@@ -65,9 +72,51 @@ def compare_bases(
         # Dropping a base that only checkers know would drop its members too.
         named = (_class_of(context, cls, node) for node in (*invented, *covered))
         is_plain = all(each and context.bridge.running(each) for each in named)
-        correction = BaseChange(cls, (*invented, *covered), tuple(missing)) if is_plain else None
+        gained = {each for base in missing for each in base.mro}
+        needed = _still_needed(context, cls, actual, invented)
+        kept = tuple(each for each in needed if actual.owner(each.name) not in gained)
+        removed = (*invented, *covered)
+        correction = BaseChange(cls, removed, tuple(missing), kept) if is_plain else None
         context.report(site, code, said, found, ", ".join(names[0] + names[1]), correction)
     return {each for base in missing for each in base.mro}
+
+
+def _compare_arguments(context: Context, site: Site, cls: Class, actual: RuntimeClass) -> None:
+    for node in (each for each in cls.node.bases if isinstance(each, ast.Subscript)):
+        own = context.bridge.read(cls.parent, node)
+        for text in actual.as_object.ask("written_bases"):
+            stated = context.reader.read(text, Dialect.PYTHON, actual.module)
+            base = context.relations.class_of(own)
+            if base and base is context.relations.class_of(stated):
+                if not context.relations.agrees(own, stated):
+                    said, found = (
+                        f"derives from `{e}`" for e in (ast.unparse(node), shown(stated))
+                    )
+                    context.report(site, "base-arguments", said, found, base.qualname)
+
+
+def _still_needed(
+    context: Context, cls: Class, actual: RuntimeClass, dropped: Container[ast.expr]
+) -> Iterator[NewMember]:
+    """The private and special members that work, and that only the dropped bases declare."""
+
+    def declared(is_dropped: bool) -> dict[str, None]:
+        nodes = (node for node in cls.node.bases if (node in dropped) == is_dropped)
+        bases = filter(None, (_class_of(context, cls, node) for node in nodes))
+        order = (each for base in bases for each in context.hierarchy.mro(base)[:-1])
+        return dict.fromkeys(name for each in order for name in each.names.bindings)
+
+    others = {*cls.names.bindings, *declared(False)}
+    lost = [name for name in declared(True) if name.startswith("_") and name not in others]
+    owners = {name: actual.owner(name) for name in ("__new__", "__init__")}
+    makers = [name for name, owner in owners.items() if owner not in (None, actual.mro[-1])]
+    if makers and owners.keys() & lost and others.isdisjoint(owners):
+        if not lacks_constructor(actual):
+            yield NewMember(cls, makers[-1], actual.as_object)
+    for name in (each for each in lost if each not in (*owners, *_OF_EVERY_CLASS)):
+        is_buffer = name == "__buffer__" and actual.is_buffer
+        if is_buffer or actual.owner(name) not in (None, actual.mro[-1]):
+            yield NewMember(cls, name, actual.as_object)
 
 
 def _listed(names: list[str]) -> str:
@@ -92,7 +141,7 @@ def _class_of(context: Context, cls: Class, node: ast.expr) -> Class | None:
 def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeClass]:
     """The real classes that a base stands for. One that only checkers know stands for its own."""
     symbol = _class_of(context, cls, node)
-    if symbol is None or full_name(symbol) in _SCAFFOLDING:
+    if symbol is None or full_name(symbol) in SCAFFOLDING:
         return
     pending = [context.index.stdlib_class("tuple") if symbol.name == "NamedTuple" else symbol]
     for each in pending:
@@ -100,7 +149,7 @@ def _named_by(context: Context, cls: Class, node: ast.expr) -> Iterator[RuntimeC
         if header.is_protocol:
             continue
         running = context.bridge.running(each)
-        if running and running.fullname not in _SCAFFOLDING:
+        if running and running.fullname not in SCAFFOLDING:
             yield running
         elif running is None:
             bases = (context.index.cls(base.cls) for base in header.bases)
@@ -122,7 +171,7 @@ def _missing(context: Context, cls: Class, actual: RuntimeClass) -> Iterator[Run
     known = {each for each in ancestors if each}
     pending = list(actual.bases)
     for base in pending:
-        if base in known or base.fullname in _SCAFFOLDING or base.is_protocol:
+        if base in known or base.fullname in SCAFFOLDING or base.is_protocol:
             continue
         declared = context.bridge.declared(base, cls.module)
         if declared is None or declared is cls or _is_internal(context, declared, cls.module):

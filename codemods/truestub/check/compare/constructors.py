@@ -73,15 +73,18 @@ def _from_fields(context: Context, cls: Class) -> Signature | None:
     for each in reversed(context.hierarchy.mro(cls)):
         if each is not cls and "dataclass" not in decorators(context.index, each):
             continue
-        options = " ".join(map(ast.unparse, each.node.decorator_list))
-        if "kw_only" in options or "init" in options:
+        options = declarations.class_options(context.index, each)
+        if options.get("init") is False:
             return None
+        kind = Kind.KEYWORD_ONLY if options.get("kw_only") else Kind.POSITIONAL_OR_KEYWORD
         for name, (binding, *_) in each.names.bindings.items():
             marker = qualifier(context.index, binding)
-            if isinstance(binding.value, ast.Call) or marker.endswith("KW_ONLY"):
+            if isinstance(binding.value, ast.Call):
                 return None
-            if binding.annotation is not None and marker != "ClassVar":
+            if marker.endswith("KW_ONLY"):
+                kind = Kind.KEYWORD_ONLY
+            elif binding.annotation is not None and marker != "ClassVar":
                 text = ast.unparse(binding.value) if binding.value else None
                 default = Default(text, literal_value(text)) if text else None
-                found[name] = Parameter(name, Kind.POSITIONAL_OR_KEYWORD, default)
-    return Signature(tuple(found.values()))
+                found[name] = Parameter(name, kind, default)
+    return Signature(tuple(sorted(found.values(), key=lambda each: each.kind)))

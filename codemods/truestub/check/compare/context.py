@@ -32,5 +32,7 @@ class Context:
         subject: str = "",
         correction: Correction | None = None,
     ) -> None:
-        message = f"stub: {stub}; runtime: {runtime}"
+        message = (
+            f"{'stub' if site.path.suffix == '.pyi' else 'annotation'}: {stub}; runtime: {runtime}"
+        )
         self.findings.append(Finding(site, code, message, subject, correction))

@@ -6,9 +6,18 @@ import ast
 from dataclasses import replace
 
 from truestub.check.compare.context import Context
+from truestub.check.compare.defaults import compare_defaults
 from truestub.check.compare.overloads import Match, Overloads
 from truestub.check.compare.parameters import Fault, Refusals
-from truestub.check.corrections import HeaderChange, Rename, SetDefault, SetResult
+from truestub.check.corrections import (
+    HeaderChange,
+    Narrow,
+    NewOverload,
+    RemoveOverload,
+    Rename,
+    SetDefault,
+    SetResult,
+)
 from truestub.check.findings import Site
 from truestub.check.runtime.callables import Dialect, Routine
 from truestub.check.signatures import Signature
@@ -53,11 +62,15 @@ def compare_function(context: Context, symbol: str, declared: Declared, actual: 
             said = f"has an overload `({', '.join(each.label for each in own.parameters)})`"
             found = f"takes only {_listed(actual)}"
             subject = ", ".join(each.label for each in own.parameters)
-            context.report(site, "extra-overload", said, found, subject)
+            removal = RemoveOverload(function) if actual.dialect.is_binding else None
+            context.report(site, "extra-overload", said, found, subject, removal)
             continue
         for fault in match.faults:
             if fault.is_unsound or not _is_overstated(context, function, actual, fault):
-                step = None if _is_replaced(context, function, match, fault) else fault.step
+                is_doubtful = _is_replaced(context, function, match, fault)
+                # The source's annotation may be the wrong one, and a binding's cannot.
+                is_doubtful |= isinstance(fault.step, Narrow) and not actual.dialect.is_binding
+                step = None if is_doubtful else fault.step
                 change = HeaderChange(function, step, match.order) if step else None
                 context.report(site, fault.code, fault.stub, fault.runtime, fault.subject, change)
         if function.name not in CONSTRUCTORS:
@@ -65,7 +78,10 @@ def compare_function(context: Context, symbol: str, declared: Declared, actual: 
     for missing in overloads.missing() if overloads and first.name not in COMPARISONS else ():
         subject = ", ".join(each.label for each in missing.parameters)
         site = site_of(symbol, first)
-        context.report(site, "missing-overload", "lacks an overload", f"has `{missing}`", subject)
+        added = NewOverload(declared.variants[-1], missing)
+        found = f"has `{missing}`"
+        context.report(site, "missing-overload", "lacks an overload", found, subject, added)
+    compare_defaults(context, symbol, declared, actual.dialect, matches)
 
 
 def _is_overstated(context: Context, function: Function, actual: Routine, fault: Fault) -> bool:
@@ -76,7 +92,7 @@ def _is_overstated(context: Context, function: Function, actual: Routine, fault:
     if actual.dialect is not Dialect.TEXT or not isinstance(step, SetDefault) or not step.default:
         return False
     # None often stands in for a default that does not exist.
-    parts = members(_type_of(context, function, step.name))
+    parts = members(context.bridge.parameter(function, step.name))
     is_optional = any(each == UNKNOWN or is_a(each, "NoneType", "object") for each in parts)
     return step.default.value is None and not is_optional
 
@@ -91,13 +107,8 @@ def _is_replaced(context: Context, function: Function, match: Match, fault: Faul
         return False
     cls = context.runtime.builtin(type(default.value).__name__)
     return not context.relations.admits(
-        _type_of(context, function, step.name), cls, repr(default.value)
+        context.bridge.parameter(function, step.name), cls, repr(default.value)
     )
-
-
-def _type_of(context: Context, function: Function, name: str) -> Type:
-    node = next(arg.annotation for arg in parameters(function.node) if arg.arg == name)
-    return context.bridge.read(function, node)
 
 
 def matched(context: Context, declared: Declared, actual: Routine) -> Overloads:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from truestub.check.compare import constructors, presence
+from truestub.check.compare import constructors, marks, presence
 from truestub.check.compare.attributes import compare_property, compare_variable
 from truestub.check.compare.bases import compare_bases, has_unknown_base
 from truestub.check.compare.context import Context
 from truestub.check.compare.functions import CONSTRUCTORS, compare_function
-from truestub.check.corrections import Export, NewMember
+from truestub.check.compare.traits import compare_traits
+from truestub.check.corrections import Export, MarkOptional, NewMember
 from truestub.check.findings import Site
 from truestub.check.runtime.callables import Routine, constructor, member_routine, routine
 from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
@@ -25,11 +26,13 @@ def compare_module(context: Context, stub: Module, module: Object) -> None:
     for name, line in names.items():
         symbol = f"{stub.name}.{name}"
         binding = _definition(context, stub, name)
-        if binding and presence.is_for_checkers(context, name, binding):
-            continue
         own = stub.names.bindings.get(name)
         here = Site(symbol, stub.path, line, range(line, line + 1))
         here = site_of(symbol, stub, own[0].node) if own else here
+        if binding and presence.is_for_checkers(context, name, binding):
+            if binding.defines and binding.scope is stub and name in module.members:
+                marks.compare_checker_only(context, here, binding.defines, module.members[name])
+            continue
         is_submodule = isinstance(context.index.own(stub, name), Module)
         if module.attribute(name) is None and name not in module.ask("declared"):
             is_helper = binding is not None and presence.is_private_helper(context, name, binding)
@@ -38,7 +41,11 @@ def compare_module(context: Context, stub: Module, module: Object) -> None:
             if not (
                 is_submodule or is_helper or _is_reported_at_home(context, stub, binding, name)
             ):
-                context.report(here, "not-at-runtime", "declares it", "has no such name")
+                change = (
+                    MarkOptional(stub, name, here.line) if own and not own[0].imported else None
+                )
+                said, found = "declares it", "has no such name"
+                context.report(here, "not-at-runtime", said, found, correction=change)
         elif binding and _is_compared_here(context, stub, binding):
             _compare(context, symbol, name, binding, module)
     if "__getattr__" not in stub.names.bindings:  # The mark of a stub that is known to lack names.
@@ -110,6 +117,8 @@ def _compare(context: Context, symbol: str, name: str, binding: Binding, owner: 
         return
     elif isinstance(defined, Function):
         declared = declared_function(context.index, defined)
+        if cls is None or name in cls.members:
+            marks.compare_function_marks(context, site, declared, member)
         if cls and name in CONSTRUCTORS:
             constructors.compare_declared(context, site, declared, cls)
         elif cls and declared.role is Role.PROPERTY and not declared.is_opaque:
@@ -163,6 +172,8 @@ def _kind(member: Object, in_class: bool) -> str:
 
 def _compare_class(context: Context, site: Site, cls: Class, actual: RuntimeClass) -> None:
     unnamed_bases = compare_bases(context, site, cls, actual)
+    compare_traits(context, site, cls, actual)
+    marks.compare_class_marks(context, site, cls, actual)
     for name, (binding, *_) in cls.names.bindings.items():
         if binding.kind is Kind.IMPORT or presence.is_for_checkers(context, name, binding):
             continue

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from truestub.check.compare.parameters import Fault, Pairing, Refusals
 from truestub.check.runtime.callables import Routine
-from truestub.check.signatures import Kind, Signature
+from truestub.check.signatures import Kind, Parameter, Signature
 from truestub.check.types.relations import Relations
 from truestub.model.types import Type, members, union
 
@@ -23,6 +23,7 @@ class Match:
     partners: list[Signature]  # None if no call of it works; several if it merges them.
     faults: list[Fault] = field(default_factory=list)
     order: tuple[str, ...] = ()
+    pairs: list[tuple[Parameter, Parameter]] = field(default_factory=list)  # With one partner.
     is_exclusive: bool = False  # No other overload of the stub has the same partner.
 
     @property
@@ -56,7 +57,7 @@ class Overloads:
         partner, pairing = min(pairings, key=lambda each: _distance(self._relations, stub, *each))
         if pairing.unsound and len(pairings) > 1 and (merged := self._merged(stub)):
             return Match(merged)
-        return Match([partner], pairing.faults, pairing.order)
+        return Match([partner], pairing.faults, pairing.order, pairing.pairs)
 
     def _merged(self, stub: Signature) -> list[Signature]:
         """The overloads that together take every call of one signature, if they do."""

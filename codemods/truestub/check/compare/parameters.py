@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from truestub.check.corrections import Add, Remove, Rename, Reorder, SetDefault, SetKind, Step
+from truestub.check.corrections import (
+    Add,
+    Narrow,
+    Remove,
+    Rename,
+    Reorder,
+    SetDefault,
+    SetKind,
+    Step,
+)
 from truestub.check.signatures import Kind, Parameter, Signature
 from truestub.check.types.running import (
     shown,
@@ -121,11 +130,13 @@ class Pairing:
         for own, actual in self.pairs:
             name = own.name
             refused = self._refused(own.type, actual)
+            is_named = not own.kind.stars and Kind.POSITIONAL_ONLY not in (own.kind, actual.kind)
+            is_renamed = is_named and name != actual.name
             if refused:
                 whole = f"`{own.label}` is `{own.annotation}`"
-                yield Fault("parameter-type", name, whole, f"it is `{shown(actual.type)}`")
-            is_named = not own.kind.stars and Kind.POSITIONAL_ONLY not in (own.kind, actual.kind)
-            if is_named and name != actual.name:
+                step = None if is_renamed else Narrow(name, tuple(refused), actual.type)
+                yield Fault("parameter-type", name, whole, f"it is `{shown(actual.type)}`", step)
+            if is_renamed:
                 # With another type as well, it may be another parameter.
                 step = None if refused else Rename(name, actual.name)
                 said = f"it is named `{actual.name}`"

@@ -49,7 +49,7 @@ def is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-def _is_writable(name: str) -> bool:
+def is_writable(name: str) -> bool:
     return name.isidentifier() and not keyword.iskeyword(name)
 
 
@@ -142,7 +142,7 @@ def expected_in_class(cls: RuntimeClass, declared: set[str]) -> Iterator[str]:
         yield from cls.enum
         return
     for name in (*cls.members, *cls.declared):
-        if not name.startswith("_") and _is_writable(name):
+        if not name.startswith("_") and is_writable(name):
             yield name
         elif name in _SIGNIFICANT and cls.members[name].is_callable:
             is_slot = cls.members[name].type.name == "wrapper_descriptor"
@@ -161,19 +161,21 @@ def _is_own_slot(cls: RuntimeClass, name: str, declared: set[str]) -> bool:
     return not (name == "__setitem__" and "__delitem__" in declared)
 
 
-def expected_in_module(context: Context, name: str, module: Object) -> Iterator[str]:
-    """The names that a module offers as its own."""
+def expected_in_module(
+    context: Context, name: str, module: Object, importers: tuple[str, ...] = ()
+) -> Iterator[str]:
+    """The names that a module offers as its own. `importers` take them from it by `import *`."""
     exports = module.ask("module")["exports"]
     if exports is not None:
-        names = (each for each in exports if _is_writable(each) and each != "__doc__")
+        names = (each for each in exports if is_writable(each) and each != "__doc__")
         found = ((each, module.attribute(each)) for each in names)
         yield from (each for each, member in found if member and member.role is not Role.MODULE)
         return
     location = module.source and Location(module.source, name, Origin.THIRD_PARTY)
     source = context.index.load(location) if location else None
-    borrowed = set(_borrowed(context, source)) if isinstance(source, Module) else set()
+    borrowed = _borrowed(context, source, importers) if isinstance(source, Module) else set()
     for each, member in module.members.items():
-        if each.startswith("_") or not _is_writable(each) or _is_plumbing(each, member):
+        if each.startswith("_") or not is_writable(each) or _is_plumbing(each, member):
             continue
         bindings = source.names.bindings.get(each) if isinstance(source, Module) else None
         if bindings and isinstance(source, Module):
@@ -181,17 +183,22 @@ def expected_in_module(context: Context, name: str, module: Object) -> Iterator[
             is_defined = any(binding.defines for binding in bindings)
             if is_defined or any(_defines(binding, source) for binding in imports or bindings):
                 yield each
-        elif member not in borrowed and not _is_foreign(context, name, each, module):
+        elif each not in borrowed and not is_foreign(name, module, member):
             yield each
 
 
-def _borrowed(context: Context, source: Module) -> Iterator[Object]:
-    """What `import *` brings from a public module that is no part of this one."""
-    for star in source.names.stars:
-        origin = absolute_module(star, source)
-        other = context.runtime.module(origin)
-        is_part = origin.startswith(f"{source.name}.") or origin.rpartition(".")[2][:1] == "_"
-        yield from other.members.values() if other and not is_part else ()
+def _borrowed(context: Context, source: Module, importers: tuple[str, ...]) -> set[str]:
+    """What `import *` brings, but for what a part of this module offers as its own."""
+    brought: set[str] = set()
+    offered: set[str] = set()
+    for origin in (absolute_module(star, source) for star in source.names.stars):
+        if origin not in importers and (other := context.runtime.module(origin)):
+            brought.update(other.members)
+            if origin.startswith(f"{source.name}.") or origin.rpartition(".")[2][:1] == "_":
+                offered.update(
+                    expected_in_module(context, origin, other, (*importers, source.name))
+                )
+    return brought - offered
 
 
 def _is_plumbing(name: str, member: Object) -> bool:
@@ -208,15 +215,12 @@ def _defines(binding: Binding, source: Module) -> bool:
     return binding.kind not in (Kind.LOOP, Kind.DELETION)
 
 
-def _is_foreign(context: Context, module_name: str, name: str, module: Object) -> bool:
+def is_foreign(module_name: str, module: Object, member: Object) -> bool:
     """Whether it was imported. Within a package, `__module__` is too often rewritten to tell."""
-    member = module.members[name]
-    if not member.is_callable:
-        return False
-    origin = member.ask("origin")
+    origin = member.ask("origin") if member.is_callable else ""
     packages = {each.partition(".")[0].lstrip("_") for each in (origin, module_name)}
     # Of the binding libraries, only Cython imports names into a module.
-    is_sibling = module.ask("module")["is_cython"] and not f"{module_name}.".startswith(
-        f"{origin}."
-    )
-    return (len(packages) > 1 or is_sibling) and context.runtime.lookup(origin, name) == member
+    is_above = f"{module_name}.".startswith(f"{origin}.")
+    is_sibling = module.ask("module")["is_cython"] and not is_above
+    home = module.runtime.module(origin) if len(packages) > 1 or is_sibling else None
+    return home is not None and home != module and member in home.members.values()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 
 from truestub.check.corrections import BaseChange, Export, NoEnum
+from truestub.check.fix.functions import FunctionWriter
 from truestub.check.fix.printer import Place, StubPrinter
 from truestub.check.types.running import (
     instance,
@@ -56,7 +57,9 @@ def rebased(printer: StubPrinter, change: BaseChange) -> Splice | None:
 _COME_LAST = ("Generic", "Protocol", "ABC", "object", "Enum", "Flag")
 
 
-def without_enum(printer: StubPrinter, change: NoEnum) -> tuple[list[Splice], list[str]]:
+def without_enum(
+    printer: StubPrinter, layout: Layout, change: NoEnum
+) -> tuple[list[Splice], list[str]]:
     """The edits, and the lines to add, that keep `.name` and `.value` for those who use them."""
     cls, source = change.scope, change.scope.module.source
     as_literal = re.compile(rb"Literal\[[^]]*\b%s\." % re.escape(cls.name.encode()))
@@ -74,19 +77,17 @@ def without_enum(printer: StubPrinter, change: NoEnum) -> tuple[list[Splice], li
             if len(binding.node.targets) == 1 and not name.startswith("_"):
                 text = f"{name}: {printer.at(cls).typing('ClassVar')}[{own}]"
                 splices.append(Splice(source.start(binding.node), source.end(binding.node), text))
-    return splices, enum_accessors(printer.at(cls), cls.names.bindings)
+    return splices, enum_accessors(printer.at(cls), layout, cls.names.bindings)
 
 
-def enum_accessors(printer: StubPrinter, declared: Container[str] = ()) -> list[str]:
+def enum_accessors(
+    printer: StubPrinter, layout: Layout, declared: Container[str] = ()
+) -> list[str]:
     lines: list[str] = []
     for name, result in (("name", "str"), ("value", "int")):
         if name not in declared:
-            lines += getter(printer, name, printer.builtin(result))
+            lines += FunctionWriter(printer, layout).getter(name, printer.builtin(result))
     return lines
-
-
-def getter(printer: StubPrinter, name: str, result: str) -> list[str]:
-    return [f"@{printer.builtin('property')}", f"def {name}(self) -> {result}: ..."]
 
 
 def body_margin(place: Place, layout: Layout) -> str:
@@ -109,7 +110,7 @@ def appended(place: Place, layout: Layout, lines: Sequence[str]) -> Iterator[Spl
         yield Splice(end, len(source.data), (newline + text if end else text.lstrip()) + newline)
         return
     last = body[-1]
-    end = source.line_start(last_line(last)) + len(source.line(last_line(last)).encode())
+    end = source.end_of_line(last_line(last))
     is_empty = isinstance(last, ast.Pass) or (
         isinstance(last, ast.Expr) and is_constant(last.value, ...)
     )

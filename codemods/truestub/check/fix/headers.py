@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from truestub.check import corrections
 from truestub.check.corrections import HeaderChange
 from truestub.check.fix.printer import StubPrinter
+from truestub.check.runtime.docstrings import split
 from truestub.check.signatures import Kind, with_markers
 from truestub.check.stubs.declarations import declared_function, kinds_of, takes_receiver
 from truestub.check.types.bridge import Bridge
@@ -16,7 +17,7 @@ from truestub.check.types.running import UNKNOWN
 from truestub.emit.header import Comment, ParameterList, find_header, find_parameters
 from truestub.emit.layout import Layout, margin_of, one_line
 from truestub.index.scopes import Function
-from truestub.model.types import Type
+from truestub.model.types import Type, members
 from truestub.project.source import Splice
 
 
@@ -48,7 +49,13 @@ def header_splices(
         if isinstance(step, corrections.SetResult) and returns and printer.is_exact(step.type):
             if b"#" not in source.segment(returns):
                 result = Splice(source.start(returns), source.end(returns), printer.text(step.type))
-    changes = [each for each in changes if not isinstance(each.step, corrections.SetResult)]
+        elif isinstance(step, corrections.Widen) and step.name is None and returns:
+            if result is None and (
+                added := _added(printer, source.segment(returns).decode(), step)
+            ):
+                result = Splice(source.start(returns), source.end(returns), added)
+                result = result if returns.lineno == returns.end_lineno else None
+    changes = [each for each in changes if not _is_about_result(each.step)]
     found = find_parameters(source, node)
     entries = _corrected(printer, function, found, changes) if changes else None
     if entries is None:
@@ -63,6 +70,30 @@ def header_splices(
     layout = layout.at(margin_of(source.line(node.lineno)))
     lines = _laid_out(function, layout, found, entries, tail)
     yield Splice(start, colon, (source.newline(node.lineno) + layout.margin).join(lines))
+
+
+def _is_about_result(step: corrections.Step) -> bool:
+    is_widened = isinstance(step, corrections.Widen) and step.name is None
+    return is_widened or isinstance(step, corrections.SetResult)
+
+
+def _added(printer: StubPrinter, annotation: str, step: corrections.Widen) -> str | None:
+    """The annotation with more members in its union. None stays at the end."""
+    if not printer.is_exact(step.added):
+        return None
+    parts = [*split(annotation, "|"), *split(printer.text(step.added), "|")]
+    return " | ".join(sorted(dict.fromkeys(parts), key="None".__eq__))
+
+
+def _narrowed(printer: StubPrinter, annotation: str, step: corrections.Narrow) -> str | None:
+    def is_refused(part: str) -> bool:
+        node = ast.parse(f"({part}\n)", mode="eval").body
+        return set(members(printer.bridge.read(printer.place, node))) <= set(step.refused)
+
+    parts = split(annotation, "|")
+    if kept := [each for each in parts if not is_refused(each)]:
+        return " | ".join(kept)
+    return printer.text(step.actual) if printer.is_exact(step.actual) else None
 
 
 def _corrected(
@@ -119,6 +150,10 @@ def _apply(printer: StubPrinter, change: HeaderChange, entries: list[_Entry]) ->
             before = change.order[: change.order.index(new.name)]
             at = max((i + 1 for i, each in enumerate(entries) if each.key in before), default=0)
             entries.insert(at, _Entry(new.name, new.name, new.kind, annotation, value))
+        case corrections.Narrow(name) if (old := by_key[name].annotation) and "\n" not in old:
+            by_key[name].annotation = _narrowed(printer, old, change.step) or old
+        case corrections.Widen(str(name)) if (old := by_key[name].annotation) and "\n" not in old:
+            by_key[name].annotation = _added(printer, old, change.step) or old
         case corrections.Reorder():
             places = [i for i, each in enumerate(entries) if each.key in change.order]
             moved = sorted((entries[i] for i in places), key=lambda e: change.order.index(e.key))

@@ -5,32 +5,32 @@ from __future__ import annotations
 import ast
 import builtins
 import keyword
-from collections.abc import Iterator
+from dataclasses import replace
 
 from truestub.check.compare.attributes import stated_type
 from truestub.check.compare.functions import CONSTRUCTORS
+from truestub.check.compare.presence import is_dunder
 from truestub.check.corrections import NewMember
-from truestub.check.fix.classes import body_margin, enum_accessors, getter
+from truestub.check.fix.classes import body_margin, enum_accessors
+from truestub.check.fix.functions import FunctionWriter, as_result
 from truestub.check.fix.printer import Place, StubPrinter
 from truestub.check.runtime.callables import Routine, constructor, member_routine, routine
 from truestub.check.runtime.objects import ROUTINES, Object, Role, RuntimeClass
-from truestub.check.signatures import Kind, Parameter, Signature, with_markers
+from truestub.check.signatures import ANY_CALL, NoLiteral, literal_value
 from truestub.check.types.reading import Reader
-from truestub.check.types.relations import Relations
 from truestub.check.types.running import (
     UNKNOWN,
     instance,
-    is_a,
+    of_value,
 )
+from truestub.check.types.special import with_conventions
 from truestub.emit.imports import Need
 from truestub.emit.layout import Layout
-from truestub.emit.printer import double_quoted, subscripted
+from truestub.emit.printer import expression, subscripted
 from truestub.index.scopes import Class, Function, Module
-from truestub.model.types import NONE, Type, union
+from truestub.model.types import Type, union
 
-_ANY_CALL = Signature(
-    (Parameter("args", Kind.VAR_POSITIONAL), Parameter("kwargs", Kind.VAR_KEYWORD))
-)
+_LONGEST_VALUE = 50
 
 
 class MemberWriter:
@@ -44,39 +44,67 @@ class MemberWriter:
         self._printer = printer
         self._layout = layout.at(body_margin(printer.place, layout))
         self._new_classes = new_classes  # Shared by all the stub's writers.
+        self.functions = FunctionWriter(printer, self._layout)
 
     def lines(self, new: NewMember) -> list[str]:
         """Without margins. There are none for a re-export, or where it is better left out."""
-        place, name, cls = new.scope, new.name, new.owner.as_class
-        member = new.owner.attribute(name)
-        if keyword.iskeyword(name) or _would_hide(place, name) or _is_field(new):
+        member = new.owner.attribute(new.name)
+        if keyword.iskeyword(new.name) or _would_hide(new.scope, new.name) or _is_field(new):
             return []
-        if cls and name in CONSTRUCTORS:
-            return self._function(new, constructor(cls, name), Role.METHOD)
-        if member and (member.as_class or member.role in ROUTINES):
-            if (other := self._declared_elsewhere(new, member)) is not None:
+        if member and (member.as_class or member.role in ROUTINES) and new.name not in CONSTRUCTORS:
+            if (other := self.declared_elsewhere(new, member)) is not None:
                 return other
         if member and _is_type_construct(member):
             return []
-        if member and member.as_class:
-            return self._class(new, member)
-        if member and cls and member.role in ROUTINES:
-            return self._function(new, member_routine(member), member.role)
-        if member and not cls and (member.role in ROUTINES or member.is_callable):
+        return self._class(new, member) if member and member.as_class else self.declaration(new)
+
+    def declaration(self, new: NewMember) -> list[str]:
+        """Of anything but a class."""
+        name, cls, member = new.name, new.owner.as_class, new.owner.attribute(new.name)
+        if cls and (name in (*CONSTRUCTORS, "__buffer__") or (member and member.role in ROUTINES)):
+            is_special = member is None or (
+                is_dunder(name) and member.role is not Role.CLASS_METHOD
+            )
+            return self._function(
+                new, member, Role.METHOD if is_special or not member else member.role
+            )
+        if member and not cls and member.is_callable:
             if member.role in ROUTINES or routine(member).is_readable:
-                return self._function(new, routine(member), Role.FUNCTION)
+                return self._function(new, member, Role.FUNCTION)
         return self._variable(new, member)
+
+    def routine(self, new: NewMember, member: Object | None) -> Routine:
+        """With its types."""
+        cls = new.owner.as_class
+        if cls and new.name in CONSTRUCTORS:
+            return self._reader.typed(constructor(cls, new.name))
+        found = Routine() if member is None else member_routine(member) if cls else routine(member)
+        found = self._reader.typed(found)
+        return with_conventions(found, cls, new.name) if cls else found
+
+    def type_of(self, new: NewMember, member: Object | None) -> Type:
+        """Of a variable or a property."""
+        stated, cls = stated_type(self._reader, new.name, new.owner, member), new.owner.as_class
+        if cls and cls.enum and new.name == "__members__":
+            names = instance(cls.runtime.builtin("str"))
+            return instance(cls.runtime.builtin("dict"), (names, instance(cls)))
+        if stated is UNKNOWN and member and member.role is Role.VALUE:
+            return UNKNOWN if member.type.fullname == "NoneType" else of_value(member)
+        return as_result(stated)
+
+    def doc(self, member: Object | None) -> str:
+        return ""
 
     def _class(self, new: NewMember, member: Object) -> list[str]:
         """Later rounds find its bases and members missing, and make any other name an alias."""
         cls, is_first = member.as_class, member not in self._new_classes
         self._new_classes.add(member)
         if is_first and cls and cls.enum is not None and cls.binder:
-            body = enum_accessors(self._printer)
+            body = enum_accessors(self._printer, self._layout)
             return ["", f"class {new.name}:", *self._layout.indented(body), ""]
         return ["", f"class {new.name}: ...", ""] if is_first else []
 
-    def _declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
+    def declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
         place, stub = new.scope, new.scope.module
         for name in (
             each for each in place.names.bindings if new.owner.members.get(each) == member
@@ -102,79 +130,52 @@ class MemberWriter:
         return self._bridge.runtime.lookup(module, name) == member
 
     def _variable(self, new: NewMember, member: Object | None) -> list[str]:
-        place, name, cls = new.scope, new.name, new.owner.as_class
+        place, name, cls, printer = new.scope, new.name, new.owner.as_class, self._printer
         if cls and cls.enum and name in cls.enum and isinstance(place, Class):
             if self._bridge.hierarchy.derives_from(place, "enum.Enum"):
-                return [f"{name} = {double_quoted(cls.enum[name] or '...')}"]
-        type_ = stated_type(self._reader, name, new.owner, member)
-        is_known = member and member.role is Role.VALUE and member.type.fullname != "NoneType"
-        type_ = instance(member.type) if member and is_known and type_ == UNKNOWN else type_
-        text = self._printer.text(_result(type_))
+                return [enum_member(cls, name)]
+        if cls and name == "__match_args__" and (names := cls.listed(name)) is not None:
+            return self._layout.statement(
+                f"{name} = {expression(ast.parse(repr(names), mode='eval').body)}"
+            )
+        text = "None" if name == "__hash__" else printer.text(self.type_of(new, member))
         if member and member.role is Role.PROPERTY:
-            if member.ask("accessors")["is_settable"] is False:
-                return getter(self._printer, name, text)
-        elif cls and member and not cls.has_dict and member.role is not Role.DESCRIPTOR:
-            text = subscripted(self._printer.typing("ClassVar"), [text])
-        return [f"{name}: {text}"]
+            facts = member.ask("accessors")
+            if facts["is_settable"] is False or facts["setter"]:
+                setter = self.setter(name, member, text) if facts["setter"] else []
+                return [*self.functions.getter(name, text, self.doc(member)), *setter]
+        elif cls and member and member.role is not Role.DESCRIPTOR:
+            if not cls.has_dict or cls.binder or name == "__hash__":
+                text = subscripted(printer.typing("ClassVar"), [text])
+        return self._layout.statement(f"{name}: {text}")
 
-    def _function(self, new: NewMember, actual: Routine, role: Role) -> list[str]:
-        place, name = new.scope, new.name
-        actual = self._reader.typed(actual)
-        signatures = (
-            list(_distinct(actual, self._bridge.relations)) if actual.is_readable else [_ANY_CALL]
+    def setter(self, name: str, member: Object, otherwise: str) -> list[str]:
+        """`otherwise` is the type to write if the runtime states none."""
+        values = (each.parameters[0].type for each in self._reader.setter(member).signatures)
+        value = as_result(next(values, UNKNOWN))
+        return self.functions.setter(
+            name, otherwise if value is UNKNOWN else self._printer.text(value)
         )
-        marks = [self._printer.typing("overload")] if len(signatures) > 1 else []
-        receiver = "cls" if role is Role.CLASS_METHOD or name == "__new__" else "self"
-        if role is Role.CLASS_METHOD:
-            marks.append(self._printer.builtin("classmethod"))
-        elif role is not Role.METHOD:
-            receiver = ""
-            marks += [self._printer.builtin("staticmethod")] if isinstance(place, Class) else []
-        head = f"{'async ' * (actual.flow == 'async')}def {name}"
-        lines: list[str] = []
-        for signature in signatures:
-            lines += (f"@{mark}" for mark in marks)
-            parts = self._parameters(signature, receiver)
-            tail = f" -> {self._result(new, signature)}: ..."
-            lines += self._layout.signature(head, parts, tail)
-        return lines
 
-    def _result(self, new: NewMember, signature: Signature) -> str:
-        if new.name == "__init__":
-            return "None"
-        if new.name == "__new__":
-            return self._printer.typing("Self")
-        return self._printer.text(_result(signature.result))
-
-    def _parameters(self, signature: Signature, receiver: str) -> list[str]:
-        kinds, parts = [each.kind for each in signature.parameters], []
-        for each in signature.parameters:
-            name = each.label + "_" * (keyword.iskeyword(each.name) or each.name == receiver)
-            type_ = each.type
-            if each.default and each.default.value is None and type_ != UNKNOWN:
-                type_ = union((type_, NONE))
-            default = f" = {self._printer.default(each.default, type_)}" if each.default else ""
-            parts.append(f"{name}: {self._printer.text(type_)}{default}")
-        # Bindings allow a required parameter after an optional one, and Python does not.
-        required = [i for i, each in enumerate(signature.positional) if each.is_required]
-        for position in range(max(required, default=0)):
-            parts[position] = parts[position].partition(" = ")[0]
-        if receiver:
-            is_closed = Kind.POSITIONAL_ONLY in kinds
-            kinds.insert(0, Kind.POSITIONAL_ONLY if is_closed else Kind.POSITIONAL_OR_KEYWORD)
-            parts.insert(0, receiver)
-        return with_markers(kinds, parts)
+    def _function(self, new: NewMember, member: Object | None, role: Role) -> list[str]:
+        actual = self.routine(new, member)
+        if not actual.is_readable:
+            results = union(each.result for each in actual.signatures or [ANY_CALL])
+            actual = replace(actual, signatures=(replace(ANY_CALL, result=results),))
+        marks = [each for each in (member.ask("marks") if member else ()) if each != "deprecated"]
+        return self.functions.function(new.name, actual, role, marks, self.doc(member))
 
 
-def _is_record(cls: RuntimeClass) -> bool:
-    is_named_tuple = cls.derives_from("tuple") and cls.has("_fields")
-    return is_named_tuple or cls.is_typed_dict or cls.has("__dataclass_fields__")
+def enum_member(cls: RuntimeClass, name: str) -> str:
+    value = (cls.enum or {}).get(name) or "..."
+    is_plain = len(value) <= _LONGEST_VALUE and literal_value(value) is not NoLiteral.UNSTATED
+    return f"{name} = {expression(ast.parse(value, mode='eval').body) if is_plain else '...'}"
 
 
 def _is_field(new: NewMember) -> bool:
     """Its place and its default make the constructor, so a line at the end would mislead."""
     cls = new.owner.as_class
-    if cls is None or not _is_record(cls):
+    if cls is None or not cls.is_record:
         return False
     member = cls.member(new.name)
     is_item = member is not None and member.type.name == "_tuplegetter"
@@ -184,38 +185,8 @@ def _is_field(new: NewMember) -> bool:
 def _is_type_construct(member: Object) -> bool:
     """A plain class or variable would say something else than these do."""
     if cls := member.as_class:
-        return _is_record(cls) or cls.is_protocol or cls.derives_from("typing.Generic")
+        return cls.is_record or cls.is_protocol or cls.derives_from("typing.Generic")
     return member.role is Role.VALUE and member.ask("as_type") != "?"
-
-
-def _result(type_: Type) -> Type:
-    """A native `object` is a result that nobody described."""
-    return UNKNOWN if is_a(type_, "object") else type_
-
-
-def _distinct(actual: Routine, relations: Relations) -> Iterator[Signature]:
-    """The overloads, narrowest first where a checker would never get past a wider one."""
-
-    def hides(first: Signature, second: Signature) -> bool:
-        pairs = list(zip(first.parameters, second.parameters, strict=False))
-        has_rest = all(not each.is_required for each in first.parameters[len(pairs) :])
-        return (
-            has_rest
-            and len(pairs) == len(second.parameters)
-            and all(
-                relations.fits(narrow.type, wide.type)
-                and (narrow.is_required or not wide.is_required)
-                and (narrow.name == wide.name or narrow.kind is Kind.POSITIONAL_ONLY)
-                for wide, narrow in pairs
-            )
-        )
-
-    ordered: list[Signature] = []
-    for signature in actual.signatures:
-        wider = next((i for i, each in enumerate(ordered) if hides(each, signature)), len(ordered))
-        if wider == len(ordered) or not hides(signature, ordered[wider]):
-            ordered.insert(wider, signature)
-    return iter(ordered)
 
 
 def _would_hide(place: Place, name: str) -> bool:

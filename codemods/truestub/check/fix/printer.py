@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,15 +13,41 @@ from truestub.check.runtime.objects import RuntimeClass
 from truestub.check.signatures import Default, NoLiteral
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.running import UNKNOWN, is_a
+from truestub.emit.imports import Need
 from truestub.emit.printer import Printer, double_quoted, subscripted
 from truestub.emit.stubs import StubNames
 from truestub.index.paths import import_paths, is_private
+from truestub.index.resolve import Index, Variable, is_exported
 from truestub.index.scopes import Class, Module
-from truestub.model.types import Instance, ProtocolType, Type, Unknown, members
+from truestub.index.syntax import dotted, subscript_items
+from truestub.model.types import Instance, ProtocolType, Type, TypeVariable, Unknown, members
 
 Place = Module | Class
 
-_HOMES = {"Callable": "collections.abc", "Self": "typing_extensions"}
+_HOMES = {
+    "Callable": "collections.abc",
+    **dict.fromkeys(("Self", "TypeAlias", "deprecated", "NotRequired"), "typing_extensions"),
+    "abstractmethod": "abc",
+    **dict.fromkeys(("dataclass", "field"), "dataclasses"),
+}
+
+
+def _written(type_: Type) -> ast.expr:
+    if type_ is not UNKNOWN and isinstance(type_, Unknown | ProtocolType):
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            text = type_.written if isinstance(type_, Unknown) else type_.name
+            return ast.parse(text, mode="eval").body
+    return ast.Constant(...)
+
+
+def _head(node: ast.expr) -> str:
+    return dotted(node.value if isinstance(node, ast.Subscript) else node) or ""
+
+
+def _is_offered(index: Index, module: str, name: str) -> bool:
+    found = index.module(module)
+    bindings = found.names.bindings.get(name, ()) if found else ()
+    return all(is_exported(each, name) for each in bindings)
 
 
 class _Export(NamedTuple):
@@ -33,11 +61,12 @@ class _Export(NamedTuple):
 
 @dataclass(frozen=True)
 class StubPrinter(Printer):
-    """What cannot be named at `place` becomes `Any`."""
+    """What is unknown, or cannot be named at `place`, becomes `Any` or `Incomplete`."""
 
     bridge: Bridge
     names: StubNames
     place: Place
+    marks_gaps: bool = False  # With `Incomplete`.
 
     def at(self, place: Place) -> StubPrinter:
         return replace(self, place=place)
@@ -59,21 +88,76 @@ class StubPrinter(Printer):
     def builtin(self, name: str, args: Sequence[str] = ()) -> str:
         return subscripted(self._standard("builtins", name), args)
 
+    def builtin_by_module(self, name: str) -> str:
+        """For a place where something that the stub does not show yet will hide it."""
+        self.names.needs.add(Need("builtins", None))
+        return f"builtins.{name}"
+
     def union(self, members: Sequence[Type]) -> str:
         has_float = any(is_a(each, "float") for each in members)
-        return super().union([each for each in members if not (has_float and is_a(each, "int"))])
+        kept = [each for each in members if not (has_float and is_a(each, "int"))]
+        return " | ".join(dict.fromkeys(self.operands(kept)))
 
     def instance(self, instance: Instance) -> str:
         """With as many arguments as the declaration takes."""
         if not (export := self._export(self._running(instance))):
-            return self.typing("Any")
-        name, params = self._name(export), self.bridge.hierarchy.header(export.declared).params
-        count = 1 if is_a(instance, "type") else len(params)
-        args = (*instance.args, *[UNKNOWN] * count)[:count]
-        return subscripted(name, self.arguments(Instance(instance.cls, args)))
+            return self._nearest(self._running(instance))
+        args = self._filled(export.declared, instance.args)
+        return subscripted(self._name(export), self.arguments(Instance(instance.cls, args)))
+
+    def _nearest(self, cls: RuntimeClass) -> str:
+        """For a class that no module offers, such as that of an iterator."""
+        if cls.has("__iter__", "__next__"):
+            return subscripted(self._standard("collections.abc", "Iterator"), [self.gap()])
+        return self.gap()
+
+    def _filled(self, cls: Class, args: tuple[Type, ...]) -> tuple[Type, ...]:
+        annotations, params = (
+            self.bridge.hierarchy.annotations,
+            self.bridge.hierarchy.header(cls).params,
+        )
+        if not args and all(isinstance(p, TypeVariable) and annotations.default(p) for p in params):
+            return (UNKNOWN,) if cls.fullname == "builtins.type" else ()
+        return (*args, *[UNKNOWN] * len(params))[: len(params)]
+
+    def gap(self) -> str:
+        return self._standard("_typeshed", "Incomplete") if self.marks_gaps else self.typing("Any")
 
     def other(self, type_: Type) -> str:
-        return self.typing("Any")
+        """What the runtime cannot resolve, checkers still may."""
+        return self._as_written(_written(type_)) or self.gap()
+
+    def is_named(self, type_: Type) -> bool:
+        """Whether `other` has more than a gap for it."""
+        return self._by_name(_head(_written(type_))) is not None
+
+    def _as_written(self, node: ast.expr) -> str | None:
+        found = self._by_name(_head(node))
+        if found is None:
+            return None
+        symbol, module, name = found
+        text = self.typing(name) if module == "typing" else self.names.symbol(*found, self.place)
+        if isinstance(node, ast.Subscript):
+            args = [self._as_written(each) or self.gap() for each in subscript_items(node)]
+        else:
+            args = (
+                [self.gap() for _ in self._filled(symbol, ())] if isinstance(symbol, Class) else []
+            )
+        return subscripted(text, args)
+
+    def _by_name(self, name: str) -> tuple[Class | Variable, str, str] | None:
+        """A bare name is sought where the standard library and the package keep their types."""
+        index, package = self.bridge.index, self.place.module.package
+        home, _, last = name.rpartition(".")
+        homes = [home] if home else [f"{package}.typing", f"{package}._typing", "typing"]
+        homes += ["typing_extensions"] * (home in ("", "typing", "types", "collections.abc"))
+        for each in homes if last.isidentifier() and last[0] != "_" else ():
+            symbol = index.attribute(index.module(each), last)
+            if isinstance(symbol, Class | Variable) and _is_offered(index, each, last):
+                meaning = self.bridge.hierarchy.annotations.of_symbol(symbol, self.place)
+                if not isinstance(meaning, Unknown | TypeVariable):
+                    return symbol, each, last
+        return None
 
     def default(self, default: Default, type_: Type) -> str:
         """The value itself if it is short, plain and of the declared type, and otherwise `...`."""

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import groupby
 
 from truestub.check.corrections import (
     BaseChange,
     Correction,
+    DeclarationChange,
     Export,
     HeaderChange,
+    MarkOptional,
     NewMember,
     NoEnum,
 )
 from truestub.check.fix import classes
+from truestub.check.fix.declarations import DeclarationEdits
 from truestub.check.fix.headers import header_splices
 from truestub.check.fix.members import MemberWriter
+from truestub.check.fix.optional import marked
 from truestub.check.fix.printer import Place, StubPrinter
 from truestub.check.runtime.objects import Object
 from truestub.check.stubs.comments import comments
@@ -33,16 +38,24 @@ from truestub.project.source import Source, Splice
 
 
 def corrected(
-    bridge: Bridge, reader: Reader, stub: Module, corrections: Sequence[Correction], width: int
+    bridge: Bridge,
+    reader: Reader,
+    stub: Module,
+    corrections: Sequence[Correction],
+    width: int,
+    marks_gaps: bool,
 ) -> bytes:
-    """The stub after one round. Classes come first, since the other corrections may name them."""
+    """The stub after one round, which makes the corrections of the first stage that has any."""
     reader.module = bridge.runtime.module(stub.name)
     layout = Layout.of(stub, width)
-    for is_wanted in (_is_about_classes, lambda each: not _is_about_classes(each)):
-        chosen = list(filter(is_wanted, corrections))
+    for _, group in groupby(sorted(corrections, key=_stage), _stage):
+        chosen = list(group)
         reserved = {each.name for each in chosen if isinstance(each, NewMember)}
         names = StubNames(bridge.index, stub, reserved)
-        splices = list(_splices(reader, StubPrinter(bridge, names, stub), layout, chosen))
+        printer = StubPrinter(bridge, names, stub, marks_gaps)
+        edits = DeclarationEdits(reader, printer, layout)
+        splices = list(_splices(reader, printer, layout, chosen))
+        splices += edits.splices([each for each in chosen if isinstance(each, DeclarationChange)])
         raw = stub.source.encode(stub.source.spliced(splices))
         if not splices and not names.needs:
             continue
@@ -50,7 +63,7 @@ def corrected(
             new = _with_imports(stub, _parsed(stub, raw), names.needs, layout)
         except InputError as error:
             raise _unproven(stub, f"does not parse ({error.failure.message})") from None
-        if problem := _loss(stub, new):
+        if problem := _loss(stub, new, edits.removed):
             raise _unproven(stub, problem)
         if new.source.raw != stub.source.raw:
             return new.source.raw
@@ -82,11 +95,14 @@ def _with_imports(old: Module, new: Module, needs: set[Need], layout: Layout) ->
     return _edited(new, removals(old, new, layout))
 
 
-def _is_about_classes(correction: Correction) -> bool:
+def _stage(correction: Correction) -> int:
+    """Classes come first, since the rest may name them. Overloads wait for their headers."""
     if isinstance(correction, NewMember):
         member = correction.owner.attribute(correction.name)
-        return member is not None and member.as_class is not None
-    return isinstance(correction, BaseChange | NoEnum)
+        return 0 if member and member.as_class else 1
+    if isinstance(correction, DeclarationChange | MarkOptional):
+        return 3 if isinstance(correction, MarkOptional) else 2
+    return 0 if isinstance(correction, BaseChange | NoEnum) else 1
 
 
 def _splices(
@@ -100,9 +116,12 @@ def _splices(
             case HeaderChange():
                 headers[each.scope].append(each)
             case BaseChange() if not any(_is_no_enum(other, each) for other in corrections):
-                yield from filter(None, [classes.rebased(printer, each)])
+                if splice := classes.rebased(printer, each):
+                    writer = MemberWriter(reader, printer.at(each.scope), layout, new_classes)
+                    additions[each.scope] += (n for m in each.members for n in writer.lines(m))
+                    yield splice
             case NoEnum():
-                splices, lines = classes.without_enum(printer, each)
+                splices, lines = classes.without_enum(printer, layout, each)
                 yield from splices
                 additions[each.scope] += lines
             case NewMember():
@@ -112,6 +131,8 @@ def _splices(
         yield from header_splices(printer, layout, changes)
     if exports := [each for each in corrections if isinstance(each, Export)]:
         yield from filter(None, [classes.exported(exports)])
+    if optional := [each for each in corrections if isinstance(each, MarkOptional)]:
+        yield from marked(printer.bridge, optional)
     # A nested class may end where the one around it does, and its lines must come first.
     for place in sorted(additions, key=lambda place: -len(list(enclosing(place)))):
         if additions[place]:
@@ -122,23 +143,23 @@ def _is_no_enum(other: Correction, change: BaseChange) -> bool:
     return isinstance(other, NoEnum) and other.scope is change.scope
 
 
-def _loss(old: Module, new: Module) -> str | None:
+def _loss(old: Module, new: Module, removed: Set[ast.AST]) -> str | None:
     before, after = (Counter(text for _, text in comments(each.source)) for each in (old, new))
     if lost := before - after:
         return f"lacks the comment `{next(iter(lost))}`"
-    remaining = _outline(new.node)
-    for item in _outline(old.node):
+    remaining = _outline(new.node, removed)
+    for item in _outline(old.node, removed):
         if item not in remaining:  # This consumes the iterator, and so checks the order too.
             return f"lacks or moves `{item}`"
     return None
 
 
-def _outline(node: ast.AST) -> Iterator[str]:
+def _outline(node: ast.AST, removed: Set[ast.AST]) -> Iterator[str]:
     """The declared names and the docstrings, in order."""
-    for child in ast.iter_child_nodes(node):
+    for child in (each for each in ast.iter_child_nodes(node) if each not in removed):
         match child:
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 yield name
             case ast.Name(name, ast.Store()) | ast.Expr(ast.Constant(str(name))):
                 yield name
-        yield from _outline(child)
+        yield from _outline(child, removed)

@@ -10,7 +10,7 @@ from typing import Any
 
 from truestub.check.runtime.docstrings import parse_docstring, parse_signature
 from truestub.check.runtime.objects import Object, Role, RuntimeClass
-from truestub.check.signatures import Default, Kind, Parameter, Signature
+from truestub.check.signatures import ANY_CALL, Default, Kind, Parameter, Signature
 
 
 class Dialect(enum.StrEnum):
@@ -106,13 +106,28 @@ def _as_called(signature: Signature, facts: dict[str, Any], dialect: Dialect) ->
         or (dialect.is_binding and re.fullmatch(r"arg\d+", each.name))
     ]
     signature = signature.positional_up_to(max(unnamed, default=0))
+    usable = [p for p in signature.parameters if p.is_positional or not keyword.iskeyword(p.name)]
+    if len(usable) < len(signature.parameters):
+        usable += [] if signature.of_kind(Kind.VAR_KEYWORD) else [ANY_CALL.parameters[1]]
+        signature = replace(signature, parameters=tuple(usable))
     if facts.get("hides_parameter_types"):
         untyped = tuple(replace(each, annotation=None) for each in signature.parameters)
         signature = replace(signature, parameters=untyped)
     return replace(signature, returns=None) if facts.get("hides_result") else signature
 
 
+def _is_built_by_metaclass(cls: RuntimeClass) -> bool:
+    owner = cls.metaclass.owner("__call__")
+    return owner is not None and owner.fullname != "type" and not is_binder_metaclass(owner)
+
+
+def is_binder_metaclass(cls: RuntimeClass) -> bool:
+    return cls.name.startswith(("pybind11_type", "nb_type", "nb_meta"))
+
+
 def lacks_constructor(cls: RuntimeClass) -> bool:
+    if _is_built_by_metaclass(cls):
+        return False
     if cls.binder in ("pybind11", "nanobind"):
         init, new = cls.member("__init__"), cls.member("__new__")
         is_native_new = new is not None and new.type.name == "builtin_function_or_method"
@@ -124,8 +139,7 @@ def lacks_constructor(cls: RuntimeClass) -> bool:
 
 def constructor(cls: RuntimeClass, preferred: str = "__init__") -> Routine:
     """What a call of the class accepts, by the nearest `__init__` or `__new__` that says so."""
-    call = cls.metaclass.member("__call__")
-    if cls.is_protocol or (call and call.type.name == "function"):
+    if cls.is_protocol or _is_built_by_metaclass(cls):
         return Routine()
     names = sorted(("__init__", "__new__"), key=lambda name: name != preferred)
     for owner in cls.mro[:-1]:

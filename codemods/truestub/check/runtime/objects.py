@@ -73,6 +73,11 @@ class Object:
         file = self.ask("module")["file"]
         return Path(file) if file and file.endswith(".py") else None
 
+    @property
+    def items(self) -> list[Object]:
+        """Those of a builtin collection. A dict gives each key, then its value."""
+        return [each for each in map(self.runtime.object, self.ask("items")) if each]
+
     def attribute(self, name: str) -> Object | None:
         if cls := self.as_class:
             return cls.member(name)
@@ -94,6 +99,10 @@ class RuntimeClass:
         self.binder: str | None = facts["binder"]
         self.has_dict: bool = facts["has_dict"]
         self.is_frozen: bool = facts["is_frozen"]
+        self.is_ordered: bool = facts["is_ordered"]
+        self.is_subclassable: bool = facts["is_subclassable"]
+        self.is_buffer: bool = facts["is_buffer"]
+        self.required_keys: list[str] | None = facts["required_keys"]
         self.is_instantiable: bool = facts["is_instantiable"]
         self.is_protocol: bool = facts["is_protocol"]
         self.is_abc: bool = facts["is_abc"]
@@ -117,6 +126,15 @@ class RuntimeClass:
         return self.metaclass.name == "_TypedDictMeta"
 
     @property
+    def is_named_tuple(self) -> bool:
+        return self.derives_from("tuple") and self.has("_fields")
+
+    @property
+    def is_record(self) -> bool:
+        """Whether its fields make its constructor."""
+        return self.is_named_tuple or self.is_typed_dict or self.has("__dataclass_fields__")
+
+    @property
     def as_object(self) -> Object:
         return Object(self.runtime, self.handle, Role.CLASS, self._facts["metaclass"], True)
 
@@ -135,6 +153,15 @@ class RuntimeClass:
     def member(self, name: str) -> Object | None:
         owner = self.owner(name)
         return owner.members[name] if owner else None
+
+    def listed(self, name: str) -> tuple[str, ...] | None:
+        """The names in a member such as `__slots__` or `_fields`."""
+        member = self.member(name)
+        if member is None or member.type.module != "builtins" or member.type.has("__get__"):
+            return None
+        items = [member] if member.type.name == "str" else member.items
+        items = items[::2] if member.type.name == "dict" else items
+        return tuple((each.ask("literal") or "").strip("'") for each in items)
 
     def has(self, *names: str) -> bool:
         return all(map(self.owner, names))

@@ -40,8 +40,20 @@ def decorators(index: Index, scope: Class | Function) -> set[str]:
     return {index.written_name(scope.parent, head).rpartition(".")[2] for head in heads}
 
 
+def class_options(index: Index, cls: Class) -> dict[str, object]:
+    """The keywords of its `class` statement and of its `dataclass` decorator."""
+    calls = (each for each in cls.node.decorator_list if isinstance(each, ast.Call))
+    own = (e for e in calls if index.written_name(cls.parent, e.func) == "dataclasses.dataclass")
+    keywords = (*cls.node.keywords, *(keyword for each in own for keyword in each.keywords))
+    return {each.arg: literal_value(ast.unparse(each.value)) for each in keywords if each.arg}
+
+
 def has_unknown_decorator(index: Index, scope: Class | Function) -> bool:
-    return bool(decorators(index, scope) - _MARKS - _ROLES.keys())
+    return not all(map(is_known_decorator, decorators(index, scope)))
+
+
+def is_known_decorator(name: str) -> bool:
+    return name in _MARKS or name in _ROLES
 
 
 def is_checker_only(index: Index, scope: Class | Function) -> bool:
@@ -121,6 +133,10 @@ def declared_function(index: Index, function: Function) -> Declared:
     is_opaque = any(has_unknown_decorator(index, each) for each in group)
     is_opaque |= (has_rivals and role is not Role.PROPERTY) or {"property", "classmethod"} <= marks
     return Declared(overloads or group[:1], role, marks, is_opaque)
+
+
+def setter_of(index: Index, getter: Function) -> Function | None:
+    return next((each for each in definitions(getter) if "setter" in decorators(index, each)), None)
 
 
 def takes_receiver(declared: Declared) -> bool:

@@ -54,6 +54,21 @@ class StubLayout(Layout):
                     found.add(stem)
         return {each for each in found if each.isidentifier()} - {"__init__"}
 
+    def package_folders(self, package: str) -> list[Path]:
+        """Each folder with code or stubs of a top-level package. The first hides the others."""
+        found = (
+            path
+            for _, origin, path in self._candidates([package], None)
+            if origin is not Origin.STDLIB
+        )
+        folders = (path.parent if path.stem == "__init__" else path for path in found)
+        return list(dict.fromkeys(each for each in folders if each.is_dir()))
+
+    @property
+    def source_folders(self) -> list[Path]:
+        """Those that the checked interpreter does not know of."""
+        return [*self._folders, self.root, self.root / "src"]
+
     def _holds_stubs(self, folder: Path) -> bool:
         files = (name for _, _, names in os.walk(folder) for name in names)
         return any(name.endswith(".pyi") for name in files)

@@ -19,6 +19,7 @@ from truestub.check.types.running import (
 from truestub.index.hierarchy import Hierarchy
 from truestub.index.resolve import Symbol
 from truestub.index.scopes import Class, Function, Module, Scope
+from truestub.index.syntax import parameters
 from truestub.model.types import (
     NEVER,
     NONE,
@@ -104,6 +105,10 @@ class Bridge:
             return UNKNOWN
         in_header = isinstance(scope, Function)
         return self._translated(self.hierarchy.annotations.read(scope, node, in_header))
+
+    def parameter(self, function: Function, name: str) -> Type:
+        node = next(arg.annotation for arg in parameters(function.node) if arg.arg == name)
+        return self.read(function, node)
 
     def _translated(self, type_: Type) -> Type:
         """The same type, with running classes in place of declared ones."""

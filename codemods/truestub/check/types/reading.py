@@ -38,7 +38,10 @@ _MAX_DEPTH = 12
 
 
 class Reader:
-    def __init__(self, bridge: Bridge) -> None:
+    """With `keeps_aliases`, a dotted name of an alias stays as it is written, and means nothing."""
+
+    def __init__(self, bridge: Bridge, keeps_aliases: bool = False) -> None:
+        self._keeps_aliases = keeps_aliases
         self._bridge = bridge
         self._runtime = bridge.runtime
         self._cached = cache(self._read)
@@ -65,8 +68,20 @@ class Reader:
         if getter := self._runtime.object(facts["getter"]):
             signatures = self.typed(routine(getter)).signatures
             return signatures[0].result if len(signatures) == 1 else UNKNOWN
+        if facts["member_type"]:
+            return self.read(facts["member_type"], Dialect.PYTHON, "builtins")
         label, _, text = (facts["doc"] or "").partition("\n")[0].partition(": ")
         return self.read(text, Dialect.CYTHON, owner.module) if label == name else UNKNOWN
+
+    def setter(self, member: Object) -> Routine:
+        """That of a property, if it has one signature. Its one parameter is the value."""
+        function = self._runtime.object(member.ask("accessors")["setter"])
+        found = self.typed(routine(function)) if function else Routine()
+        if len(found.signatures) != 1 or not (positional := found.signatures[0].positional):
+            return Routine()
+        return replace(
+            found, signatures=(replace(found.signatures[0], parameters=(positional[-1],)),)
+        )
 
     def read(self, text: str | None, dialect: Dialect, home: str) -> Type:
         return self._cached(text, dialect, home, self.module, 0) if text else UNKNOWN
@@ -75,7 +90,7 @@ class Reader:
         def read(inner: str, dialect: Dialect = dialect) -> Type:
             return self._cached(inner.strip(), dialect, home, self.module, depth + 1)
 
-        unresolved = unknown(re.sub(r"\$\d+", "?", text) if text != "?" else "Any")
+        unresolved = unknown(re.sub(r"\$\d+", "?", text)) if text != "?" else UNKNOWN
         if depth > _MAX_DEPTH:
             return unresolved
         if len(parts := split(text, "|")) > 1:
@@ -97,6 +112,8 @@ class Reader:
         if head.startswith("typing."):
             return self._special(head.removeprefix("typing."), items, read) or unresolved
         if not re.fullmatch(r"\$\d+", head):  # An alias.
+            if self._keeps_aliases and "." in found[1]:
+                return unresolved
             if not items:
                 return read(head)
             generic = class_of(self._runtime, read(head))
@@ -151,6 +168,8 @@ class Reader:
             places = [(home, name)]
         else:
             places += [("builtins", name)]
+            # Cython evaluates no annotation, so a module need not import these.
+            places += [("typing", name)] * (dialect is Dialect.CYTHON)
         for module_name, dotted in places:
             if found := self._runtime.lookup(module_name, dotted):
                 text: str = found.ask("as_type")

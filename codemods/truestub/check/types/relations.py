@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterator
 
 from truestub.check.runtime.objects import Runtime, RuntimeClass
@@ -69,6 +70,11 @@ class Relations:
         """Whether one actual value is of a type. `text` is its `repr`, if it is a constant."""
         is_literal = cls.fullname in ("int", "bool", "str", "bytes")
         return self.fits(literal(text, cls) if text and is_literal else instance(cls), type_)
+
+    def admits_constant(self, type_: Type, text: str) -> bool:
+        """Whether the value with this `repr` is of a type."""
+        cls = self._runtime.builtin(type(ast.literal_eval(text)).__name__)
+        return self.admits(type_, cls, text)
 
     def fits(self, narrow: Type, wide: Type) -> bool:
         """Whether nothing in the first type is known to lie outside the second."""

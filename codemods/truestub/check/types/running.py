@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from truestub.check.runtime.objects import Runtime, RuntimeClass
+from truestub.check.runtime.objects import Object, Runtime, RuntimeClass
 from truestub.emit.printer import Printer
 from truestub.model.types import (
     NONE,
@@ -20,6 +20,8 @@ from truestub.model.types import (
     Signature,
     Type,
     Unknown,
+    members,
+    union,
 )
 
 NOT_PROTOCOL_MEMBERS = frozenset(
@@ -32,7 +34,7 @@ def unknown(written: str) -> Unknown:
     return Unknown("it is not stated, or cannot be resolved", written=written)
 
 
-UNKNOWN = unknown("Any")
+UNKNOWN = unknown("Any")  # This very object stands for what nothing states.
 ANY_CALLABLE = Signature(None, UNKNOWN)
 
 
@@ -52,9 +54,11 @@ def literal(text: str, cls: RuntimeClass) -> Literal:
 def of_annotation(cls: RuntimeClass, args: tuple[Type, ...] = ()) -> Type:
     """What a class means in an annotation. Some are only ever satisfied by likeness."""
     if cls.fullname in ("typing.Any", "typing_extensions.Any"):
-        return UNKNOWN
+        return unknown("Any")
     if cls.fullname in ("typing.IO", "typing.TextIO", "typing.BinaryIO"):
         return ProtocolType(cls.name, frozenset({"close"}))
+    if cls.fullname == "typing_extensions.Buffer":  # Before 3.12, it knows only three classes.
+        return ProtocolType(cls.name, frozenset())
     if cls.fullname == "collections.abc.Callable":
         return ANY_CALLABLE
     if cls.is_protocol:
@@ -62,6 +66,16 @@ def of_annotation(cls: RuntimeClass, args: tuple[Type, ...] = ()) -> Type:
         names = (n for each in parts for n, member in each.members.items() if member.is_callable)
         return ProtocolType(cls.name, frozenset(names) - NOT_PROTOCOL_MEMBERS)
     return instance(cls.runtime.builtin("dict")) if cls.is_typed_dict else instance(cls, args)
+
+
+def of_value(value: Object, depth: int = 2) -> Type:
+    """The type of an object, with that of its items if it is a builtin collection."""
+    if not depth or not value.items:
+        return UNKNOWN if value.type.fullname == "function" else instance(value.type)
+    items = [of_value(each, depth - 1) for each in value.items]
+    columns = (items[::2], items[1::2]) if value.type.name == "dict" else (items,)
+    joined = (union(column) for column in columns)
+    return instance(value.type, tuple(e if len(members(e)) <= 3 else UNKNOWN for e in joined))
 
 
 def class_of(runtime: Runtime, type_: Type) -> RuntimeClass | None:

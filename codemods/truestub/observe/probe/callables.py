@@ -116,8 +116,10 @@ def _function(function: Any, handles: Handles) -> dict[str, Any]:
 
 def _signature(function: Any) -> inspect.Signature:
     options: dict[str, Any] = {"follow_wrapped": False}
-    if "annotationlib" in sys.modules and sys.version_info >= (3, 14):
-        options["annotation_format"] = sys.modules["annotationlib"].Format.FORWARDREF
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        options["annotation_format"] = annotationlib.Format.FORWARDREF
     return inspect.signature(function, **options)
 
 

@@ -10,6 +10,8 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
+from .layouts import has_setter
+
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 _BINDING_TYPES = (
     *("function", "method_descriptor", "wrapper_descriptor", "instancemethod", "nb_method"),
@@ -176,7 +178,7 @@ def is_settable(descriptor: Any) -> bool | None:
         setter = stored(descriptor, "fset")
         return None if _only_raises(setter) else setter is not None
     if is_a(descriptor, types.GetSetDescriptorType, types.MemberDescriptorType):
-        return _c_setter(descriptor)
+        return has_setter(descriptor)
     return False if type_name(descriptor) == "_tuplegetter" else None
 
 
@@ -184,19 +186,3 @@ def _only_raises(function: Any) -> bool:
     if not is_a(function, types.FunctionType):
         return False
     return not any(each.opname.startswith("RETURN") for each in dis.get_instructions(function))
-
-
-def _c_setter(descriptor: Any) -> bool | None:
-    """Python shows this only by an assignment, so read CPython's `PyGetSetDef` or `PyMemberDef`."""
-    try:
-        import ctypes
-    except ImportError:
-        return None
-    word = ctypes.sizeof(ctypes.c_void_p)
-    header = object.__basicsize__ + 3 * word  # The owner, the name and the qualified name.
-    if sys.implementation.name != "cpython" or type(descriptor).__basicsize__ != header + word:
-        return None
-    entry = ctypes.c_size_t.from_address(id(descriptor) + header).value
-    if is_a(descriptor, types.GetSetDescriptorType):
-        return bool(ctypes.c_size_t.from_address(entry + 2 * word).value)
-    return not ctypes.c_int.from_address(entry + 3 * word).value & 1  # READONLY

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+import sys
+import types
 import typing
 from typing import Any
 
-from .objects import Handles, is_a, literal, module_of, namespace, slot, stored, type_name
+from .objects import Handles, is_a, literal, module_of, namespace, stored, type_name
 
 UNKNOWN = "?"
 _TYPING_MODULES = ("typing", "typing_extensions", "types", "collections.abc", "annotationlib")
@@ -28,6 +31,11 @@ def render(annotation: Any, handles: Handles, depth: int = 0) -> str:
     if module_of(type(annotation)) not in _TYPING_MODULES:
         return UNKNOWN
     form = type_name(annotation)
+    if form == "ForwardRef":
+        # From Python 3.14, its text may hold made-up names for the objects that do exist.
+        known = stored(annotation, "__extra_names__") or {}
+        text = annotation.__forward_arg__
+        return re.sub(r"\w+", lambda w: each([known[w[0]]])[0] if w[0] in known else w[0], text)
     for inner, owner in _WRAPPED:
         if form == owner:
             return render(stored(annotation, inner), handles, depth + 1)
@@ -44,7 +52,6 @@ def render(annotation: Any, handles: Handles, depth: int = 0) -> str:
 
 
 _WRAPPED = (
-    ("__forward_arg__", "ForwardRef"),
     ("__supertype__", "NewType"),
     ("__origin__", "_AnnotatedAlias"),
     ("__value__", "TypeAliasType"),
@@ -54,9 +61,11 @@ _WRAPPED = (
 def declared(owner: Any, handles: Handles) -> dict[str, str]:
     """The annotations of a class's or a module's own variables."""
     found = namespace(owner).get("__annotations__")
-    if found is None and is_a(owner, type) and "__annotate_func__" in namespace(owner):
-        try:  # From Python 3.14 they are computed when first read.
-            found = slot(owner, "__annotations__")
+    if sys.version_info >= (3, 14) and found is None and is_a(owner, type, types.ModuleType):
+        import annotationlib
+
+        try:  # They are computed when first read, and may use names that do not exist.
+            found = annotationlib.get_annotations(owner, format=annotationlib.Format.FORWARDREF)
         except Exception:
             return {}
     items = found.items() if type(found) is dict else ()

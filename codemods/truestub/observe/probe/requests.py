@@ -7,6 +7,7 @@ import builtins
 import importlib
 import importlib.util
 import inspect
+import itertools
 import os
 import pkgutil
 import sys
@@ -14,16 +15,24 @@ import traceback
 import types
 from typing import Any
 
-from . import callables, objects, rendering
+from . import callables, layouts, objects, rendering
 from .objects import Handles, is_a, namespace, slot, stored
 
-_MANAGED_DICT, _NOT_INSTANTIABLE, _HEAP_TYPE = 1 << 4, 1 << 7, 1 << 9
+_MANAGED_DICT, _NOT_INSTANTIABLE, _HEAP_TYPE, _BASE_TYPE = 1 << 4, 1 << 7, 1 << 9, 1 << 10
 _ABSENT = object()
+_MOST_ITEMS = 2_000
+_MARKS = (
+    ("abstractmethod", "__isabstractmethod__", bool),
+    ("deprecated", "__deprecated__", str),
+    ("final", "__final__", bool),
+)
 
 
 class Requests:
     def __init__(self) -> None:
         self._handles = Handles()
+        self._classes: dict[tuple[str, str], list[type]] = {}
+        self._modules_seen = 0
 
     def start(self, first: list[str], last: list[str], package: str) -> dict[str, Any]:
         """Extend the import path, and tell where checkers would look for the package's stubs."""
@@ -80,6 +89,7 @@ class Requests:
         return {
             "exports": [n for n in exports or () if type(n) is str] if is_listed else None,
             "file": file if type(file) is str else None,
+            "is_made": names.get("__spec__") is None,  # By another module, and by no import.
             "is_cython": objects.is_cython_module(self._handles[handle]),
             "submodules": {
                 each.name: _is_extension(each) for each in pkgutil.iter_modules(list(path or ()))
@@ -92,6 +102,7 @@ class Requests:
         members, abstract = objects.enum_members(cls), names.get("__abstractmethods__")
         is_static = not flags & _HEAP_TYPE
         has_no_new = is_static and "__new__" not in names and slot(cls, "__base__") is object
+        options, required = names.get("__dataclass_params__"), names.get("__required_keys__")
         return {
             "name": slot(cls, "__qualname__"),
             "module": objects.module_of(cls),
@@ -100,13 +111,37 @@ class Requests:
             "metaclass": self._handles.of(type(cls)),
             "binder": objects.binder(cls),
             "has_dict": bool(slot(cls, "__dictoffset__") or flags & _MANAGED_DICT),
-            "is_frozen": stored(names.get("__dataclass_params__"), "frozen") is True,
+            "is_frozen": stored(options, "frozen") is True,
+            "is_ordered": stored(options, "order") is True,
+            "is_subclassable": bool(flags & _BASE_TYPE),
+            "is_buffer": layouts.is_buffer(cls),
+            "required_keys": sorted(required) if type(required) is frozenset else None,
             "is_instantiable": not (flags & _NOT_INSTANTIABLE or has_no_new),
             "is_protocol": names.get("_is_protocol") is True,
             "is_abc": is_a(cls, abc.ABCMeta),
             "abstract": sorted(abstract) if type(abstract) is frozenset else [],
             "enum": members and {name: objects.enum_value(members[name]) for name in members},
         }
+
+    def written_bases(self, handle: int) -> list[str]:
+        """Those with type arguments."""
+        bases = namespace(self._handles[handle]).get("__orig_bases__")
+        return [rendering.render(e, self._handles) for e in (bases if type(bases) is tuple else ())]
+
+    def marks(self, handle: int) -> list[str]:
+        """The decorators that have left their mark on a class or a function."""
+        value = self._handles[handle]
+        inner = stored(value, "__func__") or stored(value, "fget")
+        holders = [each for each in (value, inner) if each is not None]
+        own = [namespace(e) if is_a(e, type) else stored(e, "__dict__") for e in holders]
+        found = [each for each in own if is_a(each, dict, types.MappingProxyType)]
+        return [mark for mark, key, kind in _MARKS if any(_is_set(e.get(key), kind) for e in found)]
+
+    def doc(self, handle: int) -> str | None:
+        value = self._handles[handle]
+        value = stored(value, "__func__") or value
+        text = namespace(value).get("__doc__") if is_a(value, type) else stored(value, "__doc__")
+        return text if type(text) is str else None
 
     def is_registered(self, handle: int, base_handle: int) -> bool:
         """Whether an abstract base class counts the class as its own."""
@@ -121,19 +156,33 @@ class Requests:
         except Exception:  # As from a docstring that is not UTF-8. It counts as unreadable.
             return {}
 
+    def convention(self, handle: int) -> str | None:
+        value = self._handles[handle]
+        return layouts.convention(stored(value, "__func__") or value)
+
     def accessors(self, handle: int) -> dict[str, Any]:
         value = self._handles[handle]
-        getter = stored(value, "fget") or stored(value, "func")
+        getter, setter = stored(value, "fget") or stored(value, "func"), stored(value, "fset")
         is_native = is_a(value, types.GetSetDescriptorType)
         is_cython = is_native and objects.binder(value.__objclass__) == "cython"
         return {
             "is_settable": objects.is_settable(value),
             "getter": self._brief(getter) if callable(getter) else None,
+            "setter": self._brief(setter) if callable(setter) else None,
+            "member_type": layouts.member_type(value),
             "doc": stored(value, "__doc__") if is_cython else None,
         }
 
     def literal(self, handle: int) -> str | None:
         return objects.literal(self._handles[handle])
+
+    def items(self, handle: int) -> list[list[Any]]:
+        """Those of a builtin collection, up to a limit. A dict gives each key, then its value."""
+        value = self._handles[handle]
+        if not any(type(value) is each for each in (tuple, list, set, frozenset, dict)):
+            return []
+        found = itertools.chain.from_iterable(value.items()) if type(value) is dict else value
+        return [self._brief(each) for each in itertools.islice(found, _MOST_ITEMS)]
 
     def as_type(self, handle: int) -> str:
         value = self._handles[handle]
@@ -153,13 +202,35 @@ class Requests:
         modules = list(sys.modules.items())
         return [key for key, each in modules if namespace(each).get(name, _ABSENT) is value]
 
+    def classes_named(self, module: str, qualname: str) -> list[int]:
+        """Also those that no module offers."""
+        if len(sys.modules) != self._modules_seen:
+            self._modules_seen, self._classes = len(sys.modules), _all_classes()
+        return [self._handles.of(each) for each in self._classes.get((module, qualname), ())]
+
     def builtin(self, name: str) -> int:
-        extras = {"NoneType": type(None), "ABCMeta": abc.ABCMeta}
+        extras = {"NoneType": type(None), "ellipsis": type(...), "ABCMeta": abc.ABCMeta}
         return self._handles.of(extras.get(name) or getattr(builtins, name))
 
     def _brief(self, value: object) -> list[Any]:
         handles = self._handles
         return [handles.of(value), objects.kind(value), handles.of(type(value)), callable(value)]
+
+
+def _all_classes() -> dict[tuple[str, str], list[type]]:
+    found: dict[tuple[str, str], list[type]] = {}
+    pending: list[type] = [object]
+    seen = set()
+    for cls in pending:
+        if id(cls) not in seen:
+            seen.add(id(cls))
+            found.setdefault((objects.module_of(cls), slot(cls, "__qualname__")), []).append(cls)
+            pending += type.__subclasses__(cls)
+    return found
+
+
+def _is_set(value: object, kind: type) -> bool:
+    return type(value) is kind and value is not False
 
 
 def _import(name: str) -> object:

@@ -6,14 +6,24 @@ and the standard library. It calls none of the program's code, and keeps none of
 
 from __future__ import annotations
 
+import importlib.util
+
 from .log import Log
 from .monitoring import monitor
 from .profiling import profile
 from .recorder import Recorder
 
 
-def start(root: str, folder: str) -> None:
-    """Record the functions in the files below `root`, into a new file in `folder`."""
+def start(root: str, folder: str, natives: list[str]) -> None:
+    """Record the functions below `root` and the calls into `natives`, in a new file in `folder`."""
     recorder = Recorder(root, Log(folder))
+    if natives and importlib.util.find_spec("_ctypes"):
+        from . import stacks
+
+        if stacks.IS_READABLE:
+            from .natives import Natives
+            from .stepping import step_through
+
+            step_through(Natives(recorder, natives))
     if not monitor(recorder):
         profile(recorder)

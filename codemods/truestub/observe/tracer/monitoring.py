@@ -15,10 +15,15 @@ _RESTING_GAP = 30  # A function whose samples are this far apart runs for a whil
 _REST_SECONDS = 0.5
 
 
+def free_tool() -> int | None:
+    api: Any = getattr(sys, "monitoring", None)
+    return next((each for each in _FREE_TOOLS if api and api.get_tool(each) is None), None)
+
+
 def monitor(recorder: Recorder) -> bool:
     """False where `sys.monitoring` is not to be had."""
     api: Any = getattr(sys, "monitoring", None)
-    tool = next((each for each in _FREE_TOOLS if api and api.get_tool(each) is None), None)
+    tool = free_tool()
     if tool is None:
         return False
     events, watches, under_way = api.events, recorder.watches, recorder.under_way

@@ -57,8 +57,8 @@ class Watch:
 
 class Recorder:
     def __init__(self, root: str, log: Log) -> None:
-        self._root, self._log = os.path.join(os.path.realpath(root), ""), log
-        self._shapes = Shapes(log, self._place, self._relative)
+        self._root, self.log = os.path.join(os.path.realpath(root), ""), log
+        self.shapes = Shapes(log, self._place, self.relative)
         self._relative_paths = functools.lru_cache(maxsize=8192)(self._find_relative)
         self._real_folders = functools.lru_cache(maxsize=1024)(os.path.realpath)
         self._sources: set[str] = set()
@@ -70,7 +70,7 @@ class Recorder:
     def watch(self, code: CodeType) -> Watch | None:
         key = id(code)
         if key not in self.watches:
-            path, found = self._relative(code.co_filename), None
+            path, found = self.relative(code.co_filename), None
             if path and self._announce(path):
                 if code.co_flags & _IS_FUNCTION and code.co_name not in _COMPREHENSIONS:
                     place = (path, code.co_firstlineno, code.co_name, code.co_code)
@@ -85,7 +85,7 @@ class Recorder:
         watch.gap = min(watch.gap * _BACK_OFF, _LONGEST_GAP)
         watch.skip, facts = int(watch.gap), []
         if is_first:
-            values, shapes = variables(frame, watch.shares_locals), self._shapes
+            values, shapes = variables(frame, watch.shares_locals), self.shapes
             named = watch.named[watch.is_method :]
             facts = [(TAKES, name, shapes.of(values[name])) for name in named]
             if watch.rest:
@@ -117,17 +117,17 @@ class Recorder:
         if event == RETURNS and value is NotImplemented:
             facts = []  # It has declined its argument.
         if event:
-            facts.append((event, "", self._shapes.of(value)))
-        has_news = self._keep(watch, facts)
+            facts.append((event, "", self.shapes.of(value)))
+        has_news = self._keep(watch, facts, frame)
         if watch.receivers or has_news or watch.state_samples > 0:
             watch.state_samples -= 1
-            if self._keep(watch, self._state(watch, frame)):
+            if self._keep(watch, self._state(watch, frame), None):
                 has_news, watch.state_samples = True, _STATE_SAMPLES
         if has_news:
             watch.gap, watch.skip = 0.2, 0
 
     def _state(self, watch: Watch, frame: FrameType) -> Iterable[Fact]:
-        values, of = variables(frame, watch.shares_locals), self._shapes.of
+        values, of = variables(frame, watch.shares_locals), self.shapes.of
         names, shared = frame.f_code.co_names, frame.f_globals
         for name, value in values.items():
             if name in watch.receivers:
@@ -141,7 +141,7 @@ class Recorder:
             for name, value in attributes(values["self"], names).items():
                 yield ATTRIBUTE, name, of(value)
 
-    def _keep(self, watch: Watch, facts: Iterable[Fact]) -> bool:
+    def _keep(self, watch: Watch, facts: Iterable[Fact], call: FrameType | None) -> bool:
         new = []
         for event, name, shapes in facts:
             seen = watch.seen.get((event, name))
@@ -152,14 +152,26 @@ class Recorder:
                     seen.add(shape)
                     new.append((event, name, shape))
         if new:
-            self._log.add({"function": watch.place, "saw": new})
+            context = self._context(watch, facts, call) if call else {}
+            self.log.add({"function": watch.place, "saw": new, **context})
         return bool(new)
+
+    def _context(self, watch: Watch, facts: Iterable[Fact], frame: FrameType) -> dict[str, object]:
+        """Where in the project the call was made, and the classes of all that it was given."""
+        shapes = [each for event, _, found in facts if event == TAKES for each in found]
+        if watch.is_method:
+            shapes += self.shapes.of(variables(frame, watch.shares_locals).get("self"), 0)
+        caller = frame.f_back
+        while caller and not self.relative(caller.f_code.co_filename):
+            caller = caller.f_back
+        place = (self.relative(caller.f_code.co_filename), caller.f_lineno) if caller else None
+        return {"from": place, "given": list(dict.fromkeys(shapes))}
 
     def _place(self, code: CodeType) -> tuple[str, int, str] | None:
         found = self.watch(code)
         return found.place if found else None
 
-    def _relative(self, path: str) -> str | None:
+    def relative(self, path: str) -> str | None:
         return self._relative_paths(path) if path.endswith(".py") else None
 
     def _find_relative(self, path: str) -> str | None:
@@ -174,7 +186,7 @@ class Recorder:
         if path not in self._sources:
             try:
                 with FileIO(self._root + path) as stream:
-                    self._log.add({"source": path, "digest": digest(stream.readall())})
+                    self.log.add({"source": path, "digest": digest(stream.readall())})
             except OSError:
                 return False
             self._sources.add(path)

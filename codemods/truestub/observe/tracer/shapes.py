@@ -27,10 +27,10 @@ _LONGEST_FIXED = 6
 _MOST_CLASSES = 20_000
 
 # The slots of `type` itself, which no metaclass can replace.
-_mro, _module, qualname, _namespace = (
+mro, _module, qualname, class_namespace = (
     vars(type)[name].__get__ for name in ("__mro__", "__module__", "__qualname__", "__dict__")
 )
-_module_namespace = vars(types.ModuleType)["__dict__"].__get__
+module_namespace = vars(types.ModuleType)["__dict__"].__get__
 _VIEWS: tuple[Any, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _COLLECTIONS: tuple[Any, ...] = (list, set, frozenset, collections.deque, *_VIEWS)
 
@@ -66,7 +66,7 @@ class Shapes:
         return (self._classes.get(id(cls)) or self._learn(cls))[0]
 
     def _learn(self, cls: type) -> tuple[str, Any, Any, object]:
-        order, key, classes = _mro(cls), id(cls), self._classes
+        order, key, classes = mro(cls), id(cls), self._classes
         try:
             module = _module(cls)
         except AttributeError:
@@ -87,7 +87,7 @@ class Shapes:
     def _file(self, name: str) -> str | None:
         module = sys.modules.get(name)
         is_module = issubclass(type(module), types.ModuleType)
-        path = _module_namespace(module).get("__file__") if is_module else None
+        path = module_namespace(module).get("__file__") if is_module else None
         return self._relative(path) if type(path) is str else None
 
     def _collection(self, value: Any, name: str, base: Any, depth: int) -> list[Shape]:
@@ -146,7 +146,7 @@ _READERS: dict[int, Any] = {
 def attributes(holder: object, names: Iterable[str]) -> dict[str, object]:
     """Those of these names that an object holds itself, in its `__dict__` or in a slot."""
     found: dict[str, object] = {}
-    for namespace in map(_namespace, _mro(type(holder))[:-1]):
+    for namespace in map(class_namespace, mro(type(holder))[:-1]):
         reader = namespace.get("__dict__")
         if type(reader) is types.GetSetDescriptorType:
             own = reader.__get__(holder)

@@ -6,7 +6,7 @@ import os
 import sys
 
 PACKAGE = "_truestub_tracer"
-ROOT, FOLDER = "TRUESTUB_TRACE_ROOT", "TRUESTUB_TRACE_FOLDER"
+ROOT, FOLDER, NATIVE = "TRUESTUB_TRACE_ROOT", "TRUESTUB_TRACE_FOLDER", "TRUESTUB_TRACE_NATIVE"
 
 
 def _start() -> None:
@@ -20,7 +20,7 @@ def _start() -> None:
     finally:
         sys.modules.setdefault(__name__, itself)
         if ROOT in os.environ and FOLDER in os.environ:
-            tracer.start(os.environ[ROOT], os.environ[FOLDER])
+            tracer.start(os.environ[ROOT], os.environ[FOLDER], os.environ.get(NATIVE, "").split())
 
 
 if __name__ == "sitecustomize":

@@ -1,0 +1,1 @@
+"""Hold declared types against the calls that `truestub trace` recorded."""

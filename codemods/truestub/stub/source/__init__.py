@@ -1,0 +1,1 @@
+"""Turn annotated Python source into a stub. The running module settles what the text cannot."""
