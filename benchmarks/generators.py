@@ -1,8 +1,9 @@
 """`truestub stub` beside stubgen, pybind11-stubgen and nanobind's generator, on real extensions.
 
 The names are the public ones that `vars` shows in the module and in its classes. A signature has
-types if each parameter and the result has an annotation without `Any` or `Incomplete`. The checkers
-see each stub in place of any that the package ships.
+types if each parameter and the result has an annotation without `Any` or `Incomplete`, the result
+is not `object`, and no checker has an error there. The checkers see each stub in place of any that
+the package ships.
 """
 
 import ast
@@ -58,18 +59,22 @@ def running_names(owner, package, prefix=""):
             yield from running_names(value, package, f"{prefix}{name}.")
 
 
-def declared_names(node, prefix=""):
+def declared_names(node, wrong_lines, prefix=""):
     """Each name, with None or with whether that `def` has all its types."""
     for each in node.body:
         match each:
             case ast.ClassDef(name):
                 yield prefix + name, None
-                yield from declared_names(each, f"{prefix}{name}.")
+                yield from declared_names(each, wrong_lines, f"{prefix}{name}.")
             case ast.FunctionDef(name, args) | ast.AsyncFunctionDef(name, args):
                 given = [a for a in ast.walk(args) if isinstance(a, ast.arg)]
                 types = [a.annotation for a in given if a.arg not in ("self", "cls")]
                 texts = [ast.unparse(t) if t else "Any" for t in (*types, each.returns)]
-                yield prefix + name, not re.search(r"\b(Any|Incomplete)\b", " ".join(texts))
+                is_open = (
+                    re.search(r"\b(Any|Incomplete)\b", " ".join(texts)) or texts[-1] == "object"
+                )
+                is_right = wrong_lines.isdisjoint(range(each.lineno, each.end_lineno + 1))
+                yield prefix + name, is_right and not is_open
             case ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]):
                 yield prefix + name, None
             case ast.ImportFrom(names=aliases):
@@ -86,10 +91,15 @@ def checker_errors(folder, module, relative):
     mypy = ["mypy", "--follow-imports=silent", "--output=json", relative]
     lines = subprocess.run(mypy, cwd=placed, capture_output=True, text=True).stdout.splitlines()
     pyright = ["pyright", "--pythonpath", sys.executable, "--outputjson", relative]
-    summary = json.loads(subprocess.run(pyright, cwd=placed, capture_output=True).stdout)["summary"]
+    report = json.loads(subprocess.run(pyright, cwd=placed, capture_output=True).stdout)
+    found = (each for each in report["generalDiagnostics"] if each["severity"] == "error")
     check = ["truestub", "check", module, "--stubs=out", "--format=json"]
     findings = json.loads(subprocess.run(check, cwd=folder, capture_output=True).stdout)["findings"]
-    return sum('"severity": "error"' in e for e in lines), summary["errorCount"], len(findings)
+    errors = [json.loads(each) for each in lines if each.startswith("{")]
+    own = [
+        each["line"] for each in errors if each["severity"] == "error" and each["file"] == relative
+    ]
+    return own, [each["range"]["start"]["line"] + 1 for each in found], findings
 
 
 def score(name, command, folder):
@@ -97,18 +107,19 @@ def score(name, command, folder):
     base = folder.joinpath("out", *name.split("."))
     path = next((p for p in (base.with_suffix(".pyi"), base / "__init__.pyi") if p.exists()), None)
     try:
-        declared = list(declared_names(ast.parse(path.read_bytes())))
+        tree = ast.parse(path.read_bytes())
     except (AttributeError, SyntaxError):
         return "wrote no stub that parses"
+    errors = checker_errors(folder, name, os.path.relpath(path, folder / "out"))
+    declared = list(declared_names(tree, {*errors[0], *errors[1]}))
     running = dict(running_names(importlib.import_module(name), name.partition(".")[0]))
     functions = {each for each, is_function in running.items() if is_function}
     typed = {e for e, is_typed in declared if is_typed} - {e for e, t in declared if t is False}
     covered = len(running.keys() & {each for each, _ in declared})
-    errors = checker_errors(folder, name, os.path.relpath(path, folder / "out"))
     ignores = len(re.findall(r"# (?:type|pyright): ignore.*", path.read_text()))
     return (
         f"names {covered}/{len(running)}, typed {len(typed & functions)}/{len(functions)}, "
-        "mypy {}, pyright {}, check {}".format(*errors)
+        "mypy {}, pyright {}, check {}".format(*map(len, errors))
         + f", ignores {ignores}"
     )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from truestub.emit.header import Comment
 from truestub.index.scopes import Module
 
-_PUNCTUATION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][(){},]""")
+_PUNCTUATION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][(){},|]""")
 
 
 @dataclass(frozen=True)
@@ -52,20 +52,18 @@ class Layout:
             [whole] if not parameters or self.fits(whole) else self.wrapped(head, parameters, tail)
         )
 
-    def statement(self, line: str) -> list[str]:
-        """One that is too long is broken inside the brackets that end it, if it has any."""
-        end = line.removesuffix(":").removesuffix(": ...")
-        opening = _last_opening(end)
-        if self.fits(line) or opening is None:
-            return [line]
-        head, inside, tail = line[: opening + 1], end[opening + 1 : -1], line[len(end) - 1 :]
+    def statement(self, text: str, before: str = "", after: str = "") -> list[str]:
+        """A line that is too long is broken inside the brackets that end `text`, if it has any."""
+        opening = _last_opening(text)
+        if self.fits(before + text + after) or opening is None:
+            return [before + text + after]
+        head, inside, tail = before + text[: opening + 1], text[opening + 1 : -1], text[-1] + after
         items = _items(inside)
         is_display = head[-2:-1] in (" ", "") and bool(items[1:])
         if self.deeper.fits(inside) and not is_display:
             return [head, self.indent + inside, tail]
-        rows = (self.deeper.statement(each) for each in items)
-        comma = "," * (len(items) > 1)
-        return [head, *self.indented(n for r in rows for n in (*r[:-1], r[-1] + comma)), tail]
+        rows = (self.deeper.statement(each, after="," * (len(items) > 1)) for each in items)
+        return [head, *self.indented(line for row in rows for line in row), tail]
 
     def wrapped(self, head: str, parameters: Sequence[str], tail: str) -> list[str]:
         """The brackets get lines of their own, and the parameters share one if they fit it."""
@@ -95,7 +93,7 @@ class Layout:
 
 
 def _depths(text: str) -> Iterator[tuple[int, str, int]]:
-    """Each bracket and comma outside strings, with its offset and the depth after it."""
+    """Each bracket, comma and bar outside strings, with its offset and the depth after it."""
     depth = 0
     for found in _PUNCTUATION.finditer(text):
         depth += (found[0] in ("(", "[", "{")) - (found[0] in (")", "]", "}"))
@@ -103,6 +101,8 @@ def _depths(text: str) -> Iterator[tuple[int, str, int]]:
 
 
 def _last_opening(text: str) -> int | None:
+    if any(mark == "|" and not depth for _, mark, depth in _depths(text)):
+        return None  # Formatters break a union between its members, and each in its own way.
     openings = [at for at, mark, depth in _depths(text) if mark in ("(", "[") and depth == 1]
     return openings[-1] if text[-1:] in ")]" and openings and openings[-1] < len(text) - 2 else None
 

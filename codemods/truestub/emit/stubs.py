@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from truestub.emit.imports import Need
 from truestub.emit.namespace import Namespace, is_same_symbol
-from truestub.index.resolve import Index, Symbol
+from truestub.index.resolve import Index, Symbol, offers
 from truestub.index.scopes import Class, Module, Scope
 
 
@@ -48,6 +48,7 @@ class StubNames(Namespace):
             module = None if bound in self._reserved else self._index.lookup(scope, bound)
             if isinstance(module, Module) and is_same_symbol(self._index.own(module, name), symbol):
                 is_home = module is getattr(symbol, "module", None)
-                if is_home or module.exports is None or name in module.exports:
+                is_listed = module.exports is None or name in module.exports
+                if is_home or (is_listed and offers(module, name)):
                     return f"{bound}.{name}"
         return None

@@ -274,7 +274,7 @@ class Index:
             if module is None:
                 continue
             exported = name[0] != "_" if module.exports is None else name in module.exports
-            exported &= all(is_exported(each, name) for each in module.names.bindings.get(name, ()))
+            exported &= offers(module, name)
             if exported and (found := self.own(module, name)):
                 return found
         return None
@@ -353,6 +353,11 @@ def absolute_module(imported: Imported, importer: Module) -> str:
     parts = importer.name.split(".")
     package = parts[: max(0, len(parts) - imported.level + importer.is_package)]
     return ".".join(filter(None, (*package, imported.module)))
+
+
+def offers(module: Module, name: str) -> bool:
+    """False for a name that a stub imports for its own use."""
+    return all(is_exported(each, name) for each in module.names.bindings.get(name, ()))
 
 
 def is_exported(binding: Binding, name: str) -> bool:

@@ -48,7 +48,7 @@ def class_block(
     """`head` is its name and its bases."""
     lines = joined(body)
     lines = [*docstring(doc), *[""] * bool(lines), *lines] if doc else lines
-    header = layout.statement(f"class {head}:{'' if lines else ' ...'}")
+    header = layout.statement(head, "class ", ":" if lines else ": ...")
     marks = (line for each in decorators for line in layout.statement(f"@{each}"))
     return [*marks, *header, *layout.indented(lines)]
 

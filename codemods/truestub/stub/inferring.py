@@ -9,7 +9,7 @@ from pathlib import Path
 from truestub.annotate.command import work_out
 from truestub.annotate.jobs import job_for
 from truestub.emit.placeholders import Key
-from truestub.index.syntax import FunctionNode
+from truestub.index.syntax import FunctionNode, dotted
 from truestub.project.conventions import Conventions
 from truestub.project.errors import Failure, InputError
 from truestub.project.progress import Progress
@@ -61,8 +61,9 @@ def _variables(tree: ast.AST, is_local: bool = False) -> Iterator[Key]:
     """A stub needs a type for each, also where a checker would infer one from the source."""
     for node in ast.iter_child_nodes(tree):
         match node:
-            case ast.Assign([ast.Name(name)]) if not is_local:
-                yield Key(node.lineno, name)
+            case ast.Assign([ast.Name(name)], value) if not is_local:
+                if not dotted(value):  # Of an alias, the running object says more.
+                    yield Key(node.lineno, name)
             case ast.Assign([ast.Attribute(attr=name)]):
                 yield Key(node.lineno, name)
             case ast.stmt() | ast.ExceptHandler() | ast.match_case():

@@ -23,7 +23,7 @@ from truestub.check.types.reading import Reader
 from truestub.check.types.running import UNKNOWN, instance, is_a
 from truestub.check.types.special import with_conventions
 from truestub.emit.layout import Layout
-from truestub.model.types import NEVER, NONE, Type, Unknown, members, union
+from truestub.model.types import NEVER, NONE, FixedTuple, Type, Unknown, members, union
 from truestub.observe.tracer.operations import CALL, SET
 from truestub.stub.sketches import as_passed, sketched
 
@@ -97,7 +97,14 @@ class FirstWriter(MemberWriter):
         value = parameter.default.value if parameter.default else None
         if isinstance(value, bool | str | float) or (seen and isinstance(value, int | bytes)):
             seen = [*seen, instance(self._bridge.runtime.builtin(type(value).__name__))]
-        return UNKNOWN if (found := _joined(seen)) is NONE else found
+        return (
+            UNKNOWN if (found := _joined(list(map(self._of_any_length, seen)))) is NONE else found
+        )
+
+    def _of_any_length(self, seen: Type) -> Type:
+        if isinstance(seen, FixedTuple) and len(set(seen.items)) < 2:
+            return instance(self._bridge.runtime.builtin("tuple"), seen.items[:1])
+        return seen
 
     def type_of(self, new: NewMember, member: Object | None) -> Type:
         stated, calls = (

@@ -64,6 +64,11 @@ class ObjectWriter:
             return self.at(place).declaration(new)
         own = next((each for each in place.variants(name) if isinstance(each, Class)), None)
         other = None if own else self.printer.at(place).class_name(cls)
+        if cls.fullname == "NoneType":
+            return [f"{name}: {self.printer.at(place).builtin('type', ['None'])}"]
+        if other == name and isinstance(place, Module):  # As after `map = map`.
+            self.printer.names.needs.add(Need(cls.module, f"{name} as {name}"))
+            return []
         return [f"{name} = {other}"] if other else self.cls(own or place, name, cls)
 
     def _alias(self, stub: Module, name: str, member: Object) -> Block:

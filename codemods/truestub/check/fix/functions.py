@@ -61,23 +61,30 @@ class FunctionWriter:
         decorators += [printer.typing(each) for each in marks if each == "abstractmethod"]
         result = printer.typing("Self") if name == "__new__" else "None" * (name == "__init__")
         parts = self._parameters(signature, receiver)
-        tail = f" -> {result or printer.text(as_result(signature.result))}"
-        return self.definition(decorators, f"{'async ' * is_async}def {name}", parts, tail, doc)
+        result = result or printer.text(as_result(signature.result))
+        return self.definition(decorators, f"{'async ' * is_async}def {name}", parts, result, doc)
 
     def definition(
-        self, decorators: Sequence[str], head: str, parts: Sequence[str], tail: str, doc: str = ""
+        self, decorators: Sequence[str], head: str, parts: Sequence[str], result: str, doc: str = ""
     ) -> list[str]:
-        header = self._layout.signature(head, parts, tail + (":" if doc else ": ..."))
+        layout, end = self._layout, ":" if doc else ": ..."
+        *lines, last = layout.signature(head, parts, f" -> {result}{end}")
+        header = lines[:1]
+        for line in (each.removeprefix(layout.indent) for each in lines[1:]):
+            declaration, equals, default = line.removesuffix(",").partition(" = ")
+            after = equals + default + "," * line.endswith(",")
+            header += layout.indented(layout.deeper.statement(declaration, after=after))
+        header += layout.statement(result, last.removesuffix(result + end), end)
         body = [*self._layout.indented(docstring(doc)), ""] if doc else []
         return [*(f"@{each}" for each in decorators), *header, *body]
 
     def getter(self, name: str, result: str, doc: str = "") -> list[str]:
         decorator = self._printer.builtin("property")
-        return self.definition([decorator], f"def {name}", ["self"], f" -> {result}", doc)
+        return self.definition([decorator], f"def {name}", ["self"], result, doc)
 
     def setter(self, name: str, value: str) -> list[str]:
         parts = ["self", f"value: {value}"]
-        return self.definition([f"{name}.setter"], f"def {name}", parts, " -> None")
+        return self.definition([f"{name}.setter"], f"def {name}", parts, "None")
 
     def _parameters(self, signature: Signature, receiver: str) -> list[str]:
         kinds, parts = [each.kind for each in signature.parameters], []

@@ -88,7 +88,10 @@ class MemberWriter:
         if cls and cls.enum and new.name == "__members__":
             names = instance(cls.runtime.builtin("str"))
             return instance(cls.runtime.builtin("dict"), (names, instance(cls)))
-        if stated is UNKNOWN and member and member.role is Role.VALUE:
+        is_value = member and (
+            member.role is Role.VALUE or (member.role is Role.DESCRIPTOR and not cls)
+        )
+        if stated is UNKNOWN and member and is_value:
             return UNKNOWN if member.type.fullname == "NoneType" else of_value(member)
         return as_result(stated)
 

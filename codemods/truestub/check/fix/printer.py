@@ -16,8 +16,9 @@ from truestub.check.types.running import UNKNOWN, is_a
 from truestub.emit.imports import Need
 from truestub.emit.printer import Printer, double_quoted, subscripted
 from truestub.emit.stubs import StubNames
+from truestub.index.layout import Origin
 from truestub.index.paths import import_paths, is_private
-from truestub.index.resolve import Index, Variable, is_exported
+from truestub.index.resolve import Variable, offers
 from truestub.index.scopes import Class, Module
 from truestub.index.syntax import dotted, subscript_items
 from truestub.model.types import Instance, ProtocolType, Type, TypeVariable, Unknown, members
@@ -42,12 +43,6 @@ def _written(type_: Type) -> ast.expr:
 
 def _head(node: ast.expr) -> str:
     return dotted(node.value if isinstance(node, ast.Subscript) else node) or ""
-
-
-def _is_offered(index: Index, module: str, name: str) -> bool:
-    found = index.module(module)
-    bindings = found.names.bindings.get(name, ()) if found else ()
-    return all(is_exported(each, name) for each in bindings)
 
 
 class _Export(NamedTuple):
@@ -120,6 +115,12 @@ class StubPrinter(Printer):
             return (UNKNOWN,) if cls.fullname == "builtins.type" else ()
         return (*args, *[UNKNOWN] * len(params))[: len(params)]
 
+    def gaps_for(self, cls: Class) -> list[str]:
+        """The arguments that it needs where none are known."""
+        return [self.gap() for _ in self._filled(cls, ())] + ["..."] * (
+            cls.fullname == "builtins.tuple"
+        )
+
     def gap(self) -> str:
         return self._standard("_typeshed", "Incomplete") if self.marks_gaps else self.typing("Any")
 
@@ -140,9 +141,7 @@ class StubPrinter(Printer):
         if isinstance(node, ast.Subscript):
             args = [self._as_written(each) or self.gap() for each in subscript_items(node)]
         else:
-            args = (
-                [self.gap() for _ in self._filled(symbol, ())] if isinstance(symbol, Class) else []
-            )
+            args = self.gaps_for(symbol) if isinstance(symbol, Class) else []
         return subscripted(text, args)
 
     def _by_name(self, name: str) -> tuple[Class | Variable, str, str] | None:
@@ -152,8 +151,8 @@ class StubPrinter(Printer):
         homes = [home] if home else [f"{package}.typing", f"{package}._typing", "typing"]
         homes += ["typing_extensions"] * (home in ("", "typing", "types", "collections.abc"))
         for each in homes if last.isidentifier() and last[0] != "_" else ():
-            symbol = index.attribute(index.module(each), last)
-            if isinstance(symbol, Class | Variable) and _is_offered(index, each, last):
+            symbol = index.attribute(module := index.module(each), last)
+            if isinstance(symbol, Class | Variable) and module and offers(module, last):
                 meaning = self.bridge.hierarchy.annotations.of_symbol(symbol, self.place)
                 if not isinstance(meaning, Unknown | TypeVariable):
                     return symbol, each, last
@@ -199,6 +198,8 @@ class StubPrinter(Printer):
             if index.attribute(index.module(cls.module), cls.qualname) is outer:
                 return _Export(declared, outer, cls.module, cls.qualname)
         homes = import_paths(index, outer, stub)
+        if not homes and outer.module.origin is Origin.STDLIB and outer.name[0] != "_":
+            homes = [outer.module.name]  # A stub may import a private module, such as `_thread`.
         return _Export(declared, outer, homes[0], outer.name) if homes else None
 
     def _name(self, export: _Export) -> str:

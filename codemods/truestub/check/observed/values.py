@@ -42,7 +42,8 @@ class Values:
         if isinstance(shape, Compound):
             return any(map(self.is_double, (shape.name, *shape.parts)))
         known = self.traces.classes.get(shape)
-        is_of_tests = bool(known and known.file and is_test_file(PurePosixPath(known.file)))
+        file = (known and known.file) or shape.partition(":")[0].replace(".", "/") + ".py"
+        is_of_tests = is_test_file(PurePosixPath(file))
         return is_of_tests or self.traces.is_mock(shape) or shape == "types:SimpleNamespace"
 
     def joined(self, shapes: Iterable[Shape]) -> Type:

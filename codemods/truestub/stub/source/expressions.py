@@ -10,7 +10,8 @@ from collections.abc import Container
 
 from truestub.check.fix.printer import StubPrinter
 from truestub.check.signatures import NoLiteral, literal_value
-from truestub.emit.printer import expression
+from truestub.emit.printer import expression, subscripted
+from truestub.index.scopes import Class
 from truestub.index.syntax import dotted
 
 _LONGEST_VALUE = 50
@@ -48,9 +49,30 @@ class Expressions(ast.NodeTransformer):
         if head == "typing.Annotated" and isinstance(node.slice, ast.Tuple):
             found: ast.AST = self.visit(node.slice.elts[0])
             return found
-        return node if head.endswith("Literal") else self.generic_visit(node)
+        if not head.endswith("Literal"):
+            node.value, node.slice = self._visible(node.value), self.visit(node.slice)
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
+        return self._with_arguments(node, self._visible(node))
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        return self._with_arguments(node, self._visible(node))
+
+    def _with_arguments(self, node: ast.expr, written: ast.expr) -> ast.expr:
+        """A generic class with none means `Any` for each, which a strict checker refuses."""
+        place = self._printer.place
+        is_hidden = (dotted(node) or "").partition(".")[0] in self._hidden
+        symbol = self._printer.bridge.index.resolve(place.module if is_hidden else place, node)
+        is_generic = isinstance(symbol, Class) and symbol.fullname != "builtins.type"
+        gaps = self._printer.gaps_for(symbol) if isinstance(symbol, Class) and is_generic else []
+        return ast.Name(subscripted(ast.unparse(written), gaps)) if gaps else written
+
+    def _visible(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Attribute):
+            return ast.Attribute(self._visible(node.value), node.attr)
+        if not isinstance(node, ast.Name):
+            return node
         name, stub = node.id, self._printer.place.module
         if name not in self._hidden:
             return node

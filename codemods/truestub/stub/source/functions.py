@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from truestub.check.fix.functions import FunctionWriter
 from truestub.check.runtime.callables import member_routine, routine
 from truestub.check.runtime.objects import ROUTINES, Object, Role
-from truestub.check.signatures import with_markers
+from truestub.check.signatures import Parameter, with_markers
 from truestub.check.stubs.declarations import (
     declared_function,
     decorators,
@@ -52,7 +53,7 @@ class FunctionCopier:
         is_same_kind = member.role is role or (not group[0].owner and member.role in ROUTINES)
         for each in group if is_same_kind and actual.signatures else ():
             own = signature_of(self._index, each, has_receiver).parameters
-            if [p.label for p in own] == [p.label for p in actual.signatures[0].parameters]:
+            if _labels(own) == _labels(actual.signatures[0].parameters):
                 is_changed = actual.flow is not None and (actual.flow != "plain") != each.is_async
                 if not is_changed:
                     hides_result = bool(member.ask("call").get("hides_result"))
@@ -84,10 +85,15 @@ class FunctionCopier:
         result = "None" if is_procedure else types.type(None if hides_result else node.returns)
         head = f"{'async ' * (function.is_async and not function.yields)}def {function.name}"
         marked = with_markers(kinds, parts)
-        return self._writer.definition(kept, head + generics(node), marked, f" -> {result}", doc)
+        return self._writer.definition(kept, head + generics(node), marked, result, doc)
 
 
 _ACCESSORS = {"setter", "deleter"}
+
+
+def _labels(parameters: Sequence[Parameter]) -> list[str]:
+    """In a class, Python puts its name before a parameter such as `__value`."""
+    return [each.kind.stars + each.name.rpartition("__")[2] for each in parameters]
 
 
 def _is_kept(name: str, node: ast.expr) -> bool:

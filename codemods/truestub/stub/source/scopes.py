@@ -86,8 +86,8 @@ class ScopeWriter:
         if declared := next((each for each in writes if each.annotation), None):
             return self._layout.statement(self._annotated(name, declared))
         if last.value is not None and last.kind is Kind.ASSIGNMENT:
-            if self._defines_type(name, last):
-                is_made = isinstance(last.value, ast.Call)
+            if self._defines_type(name, last) and dotted(last.value) != name:
+                is_made = isinstance(last.value, ast.Call) or dotted(last.value)
                 text = expression(last.value) if is_made else self._types.type(last.value)
                 return self._layout.statement(f"{name} = {text}")
             target = self._index.resolve(self._place, last.value, last.node.lineno)
