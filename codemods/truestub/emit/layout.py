@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from truestub.emit.header import Comment
 from truestub.index.scopes import Module
 
-_PUNCTUATION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][(){},|]""")
+_PUNCTUATION = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[][(){},|:=]""")
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,31 @@ class Layout:
         )
 
     def statement(self, text: str, before: str = "", after: str = "") -> list[str]:
-        """A line that is too long is broken inside the brackets that end `text`, if it has any."""
-        opening = _last_opening(text)
-        if self.fits(before + text + after) or opening is None:
+        """A line that is too long is broken inside the union or the brackets that end `text`."""
+        if self.fits(before + text + after):
+            return [before + text + after]
+        if len(_split(text, "|")) > 1:
+            starts = (at + 2 for at, mark, depth in _depths(text) if mark in "=:" and not depth)
+            start = max(starts, default=0)
+            lines = self.deeper._item(text[start:], "")
+            return [f"{before}{text[:start]}(", *self.indented(lines), f"){after}"]
+        if (opening := _last_opening(text)) is None:
             return [before + text + after]
         head, inside, tail = before + text[: opening + 1], text[opening + 1 : -1], text[-1] + after
-        items = _items(inside)
+        items = _split(inside, ",")
         is_display = head[-2:-1] in (" ", "") and bool(items[1:])
         if self.deeper.fits(inside) and not is_display:
             return [head, self.indent + inside, tail]
-        rows = (self.deeper.statement(each, after="," * (len(items) > 1)) for each in items)
+        rows = (self.deeper._item(each, "," * (len(items) > 1)) for each in items)
         return [head, *self.indented(line for row in rows for line in row), tail]
+
+    def _item(self, text: str, after: str) -> list[str]:
+        """Inside brackets, a union needs none of its own."""
+        first, *rest = _split(text, "|")
+        if self.fits(text + after) or not rest:
+            return self.statement(text, after=after)
+        rows = [self.statement(first), *(self.statement(each, "| ") for each in rest[:-1])]
+        return [line for row in (*rows, self.statement(rest[-1], "| ", after)) for line in row]
 
     def wrapped(self, head: str, parameters: Sequence[str], tail: str) -> list[str]:
         """The brackets get lines of their own, and the parameters share one if they fit it."""
@@ -93,7 +107,7 @@ class Layout:
 
 
 def _depths(text: str) -> Iterator[tuple[int, str, int]]:
-    """Each bracket, comma and bar outside strings, with its offset and the depth after it."""
+    """Each bracket and separator outside strings, with its offset and the depth after it."""
     depth = 0
     for found in _PUNCTUATION.finditer(text):
         depth += (found[0] in ("(", "[", "{")) - (found[0] in (")", "]", "}"))
@@ -101,14 +115,12 @@ def _depths(text: str) -> Iterator[tuple[int, str, int]]:
 
 
 def _last_opening(text: str) -> int | None:
-    if any(mark == "|" and not depth for _, mark, depth in _depths(text)):
-        return None  # Formatters break a union between its members, and each in its own way.
     openings = [at for at, mark, depth in _depths(text) if mark in ("(", "[") and depth == 1]
     return openings[-1] if text[-1:] in ")]" and openings and openings[-1] < len(text) - 2 else None
 
 
-def _items(text: str) -> list[str]:
-    cuts = [at for at, mark, depth in _depths(text) if mark == "," and not depth]
+def _split(text: str, separator: str) -> list[str]:
+    cuts = [at for at, mark, depth in _depths(text) if mark == separator and not depth]
     spans = zip([-1, *cuts], [*cuts, len(text)], strict=True)
     return [item for start, end in spans if (item := text[start + 1 : end].strip())]
 

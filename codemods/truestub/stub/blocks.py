@@ -49,7 +49,7 @@ def class_block(
     lines = joined(body)
     lines = [*docstring(doc), *[""] * bool(lines), *lines] if doc else lines
     header = layout.statement(head, "class ", ":" if lines else ": ...")
-    marks = (line for each in decorators for line in layout.statement(f"@{each}"))
+    marks = (line for each in decorators for line in layout.statement(each, "@"))
     return [*marks, *header, *layout.indented(lines)]
 
 

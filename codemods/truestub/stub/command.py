@@ -111,7 +111,7 @@ class _Package:
         session, results = self._session, self._results
         found = find_modules(session, self._request.names, results.failures)
         modules = [each for each in found if self._is_new(each)]
-        paths = [each.module.source for each in modules if each.module.source]
+        paths = [each.source for each in modules if each.source]
         sources = annotated(
             paths,
             session.python,
@@ -120,7 +120,7 @@ class _Package:
             results.warnings,
             self._progress,
         )
-        modules = [e for e in modules if e.module.source is None or e.module.source in sources]
+        modules = [e for e in modules if e.source is None or e.source in sources]
         calls = {}
         if self._traces:
             natives = NativeCalls(

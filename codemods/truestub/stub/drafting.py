@@ -36,7 +36,7 @@ def first_texts(
     """By their paths from the first folder, which is scratch space. `sources` are annotated."""
     outlines = Outlines(modules, {c for each in modules for c in _source_classes(each, sources)})
     for each in modules:
-        path, source = folders[0] / each.path, each.module.source
+        path, source = folders[0] / each.path, each.source
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(sources[source] if source else outlines.text(each))
     bridge = session.bridge(session.layout(folders), {})
@@ -58,7 +58,7 @@ def first_texts(
         printer = StubPrinter(bridge, StubNames(bridge.index, stub, ()), stub, marks_gaps=True)
         writer = ObjectWriter(Sources(reader, calls, keeps_docstrings), printer, layout)
         try:
-            if each.module.source:
+            if each.source:
                 texts[each.path] = ModuleWriter(writer, each, wanted[each.name]).text()
             else:
                 texts[each.path] = writer.module(each, outlines)
@@ -68,7 +68,7 @@ def first_texts(
 
 
 def _source_classes(running: Running, sources: Mapping[Path, bytes]) -> Iterator[Object]:
-    path = running.module.source
+    path = running.source
     nodes = ast.walk(Source(path, sources[path]).parse()) if path else ()
     for name in (each.name for each in nodes if isinstance(each, ast.ClassDef)):
         member = running.module.members.get(name)

@@ -89,7 +89,11 @@ class ObjectWriter:
                 merged.append(base)
                 pending[:0] = base.bases
         needed = [b for b in dict.fromkeys(named) if not any(b in o.mro[1:] for o in named)]
-        texts, meta = [printer.text(instance(each)) for each in needed], cls.metaclass
+        texts = [
+            printer.builtin("type") if each.fullname == "type" else printer.text(instance(each))
+            for each in needed
+        ]
+        meta = cls.metaclass
         is_own = all(base.metaclass is not meta for base in needed)
         if is_own and is_worth_naming(meta) and printer.can_name(meta):
             texts.append(f"metaclass={printer.class_name(meta)}")
@@ -161,7 +165,8 @@ class ObjectWriter:
                     text = subscripted(printer.typing("NotRequired"), [text])
             elif parameter is None or parameter.kind is Kind.KEYWORD_ONLY:
                 options = ["kw_only=True" if parameter else "init=False"]
-                options += ["default=..."] * bool(parameter and parameter.default)
+                if parameter and parameter.default:
+                    options.insert(0, f"default={printer.default(parameter.default, type_)}")
                 text += f" = {printer.typing('field')}({', '.join(options)})"
             elif parameter.default:
                 text += f" = {printer.default(parameter.default, type_)}"

@@ -23,7 +23,7 @@ _PLUMBING = frozenset(
         *("signature", "text_signature", "vectorcalloffset", "dictoffset", "weaklistoffset"),
     )
 )
-_SPECIAL_VALUES = ("__hash__", "__match_args__", "__members__", "__version__", "__author__")
+_SPECIAL_VALUES = ("__hash__", "__match_args__", "__members__", "version__", "__author__")
 _OF_BINDERS = ("__pyx", "_pybind11", "__pybind11", "__nb_", "__entries", "_abc_")
 
 
@@ -31,13 +31,13 @@ def is_listed(name: str, member: Object) -> bool:
     if not is_writable(name) or name.startswith(_OF_BINDERS) or name in _PLUMBING:
         return False
     is_value = member.role not in (*ROUTINES, Role.PROPERTY)
-    return not (is_dunder(name) and is_value) or name in _SPECIAL_VALUES
+    return not (is_dunder(name) and is_value) or name.endswith(_SPECIAL_VALUES)
 
 
 class Outlines:
     def __init__(self, modules: Sequence[Running], source_classes: set[Object]) -> None:
         """`source_classes` are those that Python source declares."""
-        self._natives = [each for each in modules if not each.module.source]
+        self._natives = [each for each in modules if not each.source]
         self._taken = source_classes
         self.homes: dict[Object, tuple[str, str]] = {}  # The module, and the qualified name.
         for is_named_there in (True, False):

@@ -24,6 +24,7 @@ from truestub.check.stubs.declarations import (
 from truestub.index.scopes import Binding, Class
 from truestub.model.types import NONE
 
+_HEAD = re.compile(r"[^\W\d][\w.]*(?=\[)")
 _KEY_MARK = re.compile(r"\b(Not)?Required\[")
 
 
@@ -171,9 +172,15 @@ def _compare_keys(context: Context, site: Site, cls: Class, actual: RuntimeClass
         marker = qualifier(context.index, binding) + "["
         is_required = _is_required(marker + ast.unparse(binding.annotation), bool(is_total))
         # Python does not see the mark in an annotation that is left as a string.
-        if is_required != _is_required(declared[name], name in actual.required_keys):
+        text = _HEAD.sub(lambda found: _meaning(actual, found[0]), declared[name])
+        if is_required != _is_required(text, name in actual.required_keys):
             said, found = ("the key is required", "it may be left out")[:: 1 if is_required else -1]
             context.report(_own(site, cls, name)[0], "required-key", said, found)
+
+
+def _meaning(cls: RuntimeClass, name: str) -> str:
+    found = cls.runtime.lookup(cls.module, name)
+    return str(found.ask("as_type")) if found else name
 
 
 def _is_required(annotation: str, otherwise: bool) -> bool:

@@ -59,9 +59,8 @@ class FunctionWriter:
                 [printer.builtin("staticmethod")] if isinstance(printer.place, Class) else []
             )
         decorators += [printer.typing(each) for each in marks if each == "abstractmethod"]
-        result = printer.typing("Self") if name == "__new__" else "None" * (name == "__init__")
         parts = self._parameters(signature, receiver)
-        result = result or printer.text(as_result(signature.result))
+        result = "None" if name == "__init__" else printer.text(as_result(signature.result))
         return self.definition(decorators, f"{'async ' * is_async}def {name}", parts, result, doc)
 
     def definition(
@@ -76,7 +75,8 @@ class FunctionWriter:
             header += layout.indented(layout.deeper.statement(declaration, after=after))
         header += layout.statement(result, last.removesuffix(result + end), end)
         body = [*self._layout.indented(docstring(doc)), ""] if doc else []
-        return [*(f"@{each}" for each in decorators), *header, *body]
+        marks = (line for each in decorators for line in layout.statement(each, "@"))
+        return [*marks, *header, *body]
 
     def getter(self, name: str, result: str, doc: str = "") -> list[str]:
         decorator = self._printer.builtin("property")

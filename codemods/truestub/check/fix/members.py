@@ -22,6 +22,7 @@ from truestub.check.types.running import (
     UNKNOWN,
     instance,
     of_value,
+    unknown,
 )
 from truestub.check.types.special import with_conventions
 from truestub.emit.imports import Need
@@ -141,14 +142,15 @@ class MemberWriter:
             return self._layout.statement(
                 f"{name} = {expression(ast.parse(repr(names), mode='eval').body)}"
             )
-        text = "None" if name == "__hash__" else printer.text(self.type_of(new, member))
+        is_unhashable = name == "__hash__" and member and member.type.fullname == "NoneType"
+        text = "None" if is_unhashable else printer.text(self.type_of(new, member))
         if member and member.role is Role.PROPERTY:
             facts = member.ask("accessors")
             if facts["is_settable"] is False or facts["setter"]:
                 setter = self.setter(name, member, text) if facts["setter"] else []
                 return [*self.functions.getter(name, text, self.doc(member)), *setter]
         elif cls and member and member.role is not Role.DESCRIPTOR:
-            if not cls.has_dict or cls.binder or name == "__hash__":
+            if not cls.has_dict or cls.binder or is_unhashable:
                 text = subscripted(printer.typing("ClassVar"), [text])
         return self._layout.statement(f"{name}: {text}")
 
@@ -165,6 +167,11 @@ class MemberWriter:
         if not actual.is_readable:
             results = union(each.result for each in actual.signatures or [ANY_CALL])
             actual = replace(actual, signatures=(replace(ANY_CALL, result=results),))
+        if new.name == "__new__" and (cls := new.owner.as_class):  # A metaclass has no `Self`.
+            made = instance(cls) if cls.derives_from("type") else unknown("Self")
+            actual = replace(
+                actual, signatures=tuple(replace(e, result=made) for e in actual.signatures)
+            )
         marks = [each for each in (member.ask("marks") if member else ()) if each != "deprecated"]
         return self.functions.function(new.name, actual, role, marks, self.doc(member))
 

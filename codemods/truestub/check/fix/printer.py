@@ -28,7 +28,7 @@ Place = Module | Class
 _HOMES = {
     "Callable": "collections.abc",
     **dict.fromkeys(("Self", "TypeAlias", "deprecated", "NotRequired"), "typing_extensions"),
-    "abstractmethod": "abc",
+    **dict.fromkeys(("abstractmethod", "ABCMeta"), "abc"),
     **dict.fromkeys(("dataclass", "field"), "dataclasses"),
 }
 

@@ -11,8 +11,9 @@ from collections.abc import Container
 from truestub.check.fix.printer import StubPrinter
 from truestub.check.signatures import NoLiteral, literal_value
 from truestub.emit.printer import expression, subscripted
-from truestub.index.scopes import Class
-from truestub.index.syntax import dotted
+from truestub.index.resolve import Missing, Symbol
+from truestub.index.scopes import Class, enclosing
+from truestub.index.syntax import dotted, type_parameters
 
 _LONGEST_VALUE = 50
 _TYPE_NODES = (
@@ -29,6 +30,11 @@ class Expressions(ast.NodeTransformer):
     ) -> None:
         self._printer, self._hidden = printer, hidden
         self._aliases = aliases  # Shared by the module, which declares them.
+        nodes: list[ast.AST] = [
+            e.node for e in (*enclosing(printer.place), *printer.place.children)
+        ]
+        nodes += (b.node for group in printer.place.names.bindings.values() for b in group)
+        self._type_parameters = {name for node in nodes for name, _ in type_parameters(node)}
 
     def type(self, node: ast.expr | None) -> str:
         """With no quotes, which a stub does not need."""
@@ -49,6 +55,8 @@ class Expressions(ast.NodeTransformer):
         if head == "typing.Annotated" and isinstance(node.slice, ast.Tuple):
             found: ast.AST = self.visit(node.slice.elts[0])
             return found
+        if self._is_lost(node.value):
+            return ast.Name(self._printer.gap())
         if not head.endswith("Literal"):
             node.value, node.slice = self._visible(node.value), self.visit(node.slice)
         return node
@@ -61,12 +69,26 @@ class Expressions(ast.NodeTransformer):
 
     def _with_arguments(self, node: ast.expr, written: ast.expr) -> ast.expr:
         """A generic class with none means `Any` for each, which a strict checker refuses."""
-        place = self._printer.place
-        is_hidden = (dotted(node) or "").partition(".")[0] in self._hidden
-        symbol = self._printer.bridge.index.resolve(place.module if is_hidden else place, node)
+        if self._is_lost(node):
+            return ast.Name(self._printer.gap())
+        symbol = self._resolve(node)
         is_generic = isinstance(symbol, Class) and symbol.fullname != "builtins.type"
         gaps = self._printer.gaps_for(symbol) if isinstance(symbol, Class) and is_generic else []
         return ast.Name(subscripted(ast.unparse(written), gaps)) if gaps else written
+
+    def _resolve(self, node: ast.expr) -> Symbol | None:
+        is_hidden = (dotted(node) or "").partition(".")[0] in self._hidden
+        place = self._printer.place
+        return self._printer.bridge.index.resolve(place.module if is_hidden else place, node)
+
+    def _is_lost(self, node: ast.expr) -> bool:
+        """Whether no stub will have the name, as for a class that is local or hidden."""
+        symbol, head = self._resolve(node), (dotted(node) or "").partition(".")[0]
+        if isinstance(symbol, Missing):
+            return symbol.fullname.partition(".")[0] == self._printer.place.module.package
+        if isinstance(node, ast.Attribute) and node.attr in ("args", "kwargs"):
+            return False
+        return symbol is None and head not in self._type_parameters
 
     def _visible(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Attribute):

@@ -151,7 +151,10 @@ class ScopeWriter:
         options = [expression(each) for each in value.keywords if each.arg in _FIELD_OPTIONS]
         if not options:
             return "..." if has_default else None
-        return f"{maker}({', '.join([*['default=...'] * has_default, *options])})"
+        if has_default and "init=False" not in options:
+            given = (simple_value(each.value) for each in value.keywords if each.arg == "default")
+            options.insert(0, f"default={next(given, '...')}")
+        return f"{maker}({', '.join(options)})"
 
     def _class(self, cls: Class, member: Object | None) -> Block:
         running = member.as_class if member else None
@@ -195,7 +198,12 @@ class ScopeWriter:
         bases = [self._types.type(each) for each in cls.node.bases if dotted(each) != "object"]
         options = (each for each in cls.node.keywords if each.arg)
         plain = (e for e in options if dotted(e.value) or isinstance(e.value, ast.Constant))
-        return [*bases, *map(expression, plain)], []
+        bases += map(expression, plain)
+        # mypy asks a stub to say so if a class stays abstract only by what it inherits.
+        if running and running.abstract and running.members.keys().isdisjoint(running.abstract):
+            if running.metaclass.fullname == "abc.ABCMeta" and not cls.node.keywords:
+                bases.append(f"metaclass={self._printer.typing('ABCMeta')}")
+        return bases, []
 
     def members(self) -> Iterator[Block]:
         """Those of a class: its variables, its attributes, and then the rest."""
@@ -239,6 +247,11 @@ class ScopeWriter:
             )
             return is_there and (bool(binding.defines) or is_routine or name in _KEPT_VALUES)
         if name[0] != "_":
+            inherited = self._hierarchy.member(cls, name, 1)
+            is_value = running is not None and name in running.members and not running.enum
+            if is_value and running and running.members[name].role is Role.VALUE and inherited:
+                if binding.annotation is None and isinstance(inherited[1], Variable):
+                    return False  # It is another value for the variable of a base.
             return is_there or binding.checker_only
         is_field = binding.annotation is not None and (
             self._has_fields(cls) or bool(running and running.is_typed_dict)
