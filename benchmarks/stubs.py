@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 C10D = "torch._C._distributed_c10d"
@@ -48,15 +49,18 @@ def fixing(folder):
     mypy = [sys.executable, "-m", "mypy", "--strict", "--no-silence-site-packages", "-m", C10D]
     mypy += ["--cache-dir=/dev/null", "--shadow-file", installed, copy]
 
+    errors = []
+
     def state():
         lines = run(mypy, folder)[0].splitlines()
-        errors = [line for line in lines if installed.name in line and ": error: " in line]
-        return f"{len(findings(run(check, folder)[0]))} findings, {len(errors)} mypy errors"
+        found = (line for line in lines if installed.name in line and ": error: " in line)
+        errors.append(Counter(line.rpartition("  [")[2] for line in found))
+        return f"{len(findings(run(check, folder)[0]))} findings, {errors[-1].total()} mypy errors"
 
     print(f"before --fix: {state()}")
-    run([*check, "--fix"], folder)
+    seconds = run([*check, "--fix"], folder)[1]
     fixed = copy.read_bytes()
-    print(f"after --fix: {state()}")
+    print(f"after --fix: {state()}, in {seconds:.0f} s; more of a code: {errors[1] - errors[0]}")
     run([*check, "--fix"], folder)
     print(f"a second run changes the stub: {copy.read_bytes() != fixed}", flush=True)
 

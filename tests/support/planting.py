@@ -1,7 +1,10 @@
 """Plant a wrong type in each annotation of a stub, one at a time."""
 
 import ast
+import re
 from typing import NamedTuple
+
+SWAPS = {"int": "str", "float": "int", "str": "bytes", "bytes": "str", "bool": "str"}
 
 
 class Plant(NamedTuple):
@@ -29,10 +32,19 @@ def plants(node, prefix=""):
                 yield Plant(prefix + name, None, annotation)
 
 
-def planted(text, chosen, wrong):
-    """The stub with the type `wrong` at each of these places, which lie on one line each."""
+def near_miss(node):
+    """A type that a person might have written: the next scalar, or the same without its None."""
+    text = ast.unparse(node)
+    if text.endswith(" | None"):
+        return text.removesuffix(" | None")
+    swapped = re.sub(r"\b(int|float|str|bytes|bool)\b", lambda found: SWAPS[found[0]], text)
+    return swapped if swapped != text else "int"
+
+
+def planted(text, chosen, wrong=near_miss):
+    """The stub with a wrong type at each of these places, which lie on one line each."""
     lines = text.split("\n")
     for node in sorted((each.node for each in chosen), key=lambda each: -each.col_offset):
         line = lines[node.lineno - 1]
-        lines[node.lineno - 1] = line[: node.col_offset] + wrong + line[node.end_col_offset :]
+        lines[node.lineno - 1] = line[: node.col_offset] + wrong(node) + line[node.end_col_offset :]
     return "\n".join(lines)

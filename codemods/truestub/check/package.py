@@ -241,7 +241,7 @@ def _is_detail(stub: Module, package: Object, part: str) -> bool:
     if extension is None or any((e.module or "").rpartition(".")[2] == part for e in imports):
         return False
     public = {name: each for name, each in extension.members.items() if name[0] != "_"}
-    return bool(public) and public.items() <= package.members.items()
+    return public.items() <= package.members.items()
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:

@@ -24,6 +24,7 @@ def compare_defaults(
         for own, actual in match.pairs if match.partners else ():
             # Under another name, it may be another parameter.
             is_same = own.name == actual.name or Kind.POSITIONAL_ONLY in (own.kind, actual.kind)
+            is_same &= own.name.isidentifier()  # Otherwise it is a part of `*args`.
             if (
                 is_same
                 and actual.default

@@ -66,7 +66,8 @@ def compare_function(context: Context, symbol: str, declared: Declared, actual: 
             context.report(site, "extra-overload", said, found, subject, removal)
             continue
         for fault in match.faults:
-            if fault.is_unsound or not _is_overstated(context, function, actual, fault):
+            is_sure = fault.is_unsound and fault.code != "default-value"
+            if is_sure or not _is_overstated(context, function, actual, fault):
                 is_doubtful = _is_replaced(context, function, match, fault)
                 # The source's annotation may be the wrong one, and a binding's cannot.
                 is_doubtful |= isinstance(fault.step, Narrow) and not actual.dialect.is_binding

@@ -38,7 +38,8 @@ def compare_class_marks(context: Context, site: Site, cls: Class, actual: Runtim
 def compare_checker_only(
     context: Context, site: Site, own: Class | Function, member: Object
 ) -> None:
-    is_alike = member.as_class is not None if isinstance(own, Class) else member.is_callable
+    cls = member.as_class
+    is_alike = bool(cls and cls.name == own.name) if isinstance(own, Class) else member.is_callable
     if is_alike and "type_check_only" in decorators(context.index, own):
         context.report(site, "exists-at-runtime", "has `@type_check_only`", "has it too")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from truestub.check.corrections import (
@@ -18,6 +18,7 @@ from truestub.check.corrections import (
 )
 from truestub.check.signatures import Kind, Parameter, Signature
 from truestub.check.types.running import (
+    UNKNOWN,
     shown,
 )
 from truestub.model.types import Type
@@ -46,6 +47,7 @@ class Pairing:
         self, stub: Signature, actual: Signature, refused: Refusals, by_position: bool = False
     ) -> None:
         if by_position:
+            stub = _spelt_out(stub, actual)
             stub = stub.positional_up_to(len(stub.parameters))
             actual = actual.positional_up_to(len(actual.parameters))
         self._stub = stub
@@ -215,6 +217,17 @@ class Pairing:
         if own != actual:
             said, found = (f"the order is `{', '.join(each)}`" for each in (own, actual))
             yield Fault("parameter-order", "", said, found, Reorder())
+
+
+def _spelt_out(stub: Signature, actual: Signature) -> Signature:
+    """`*args` is a usual short form for all that Python passes, as in `__exit__`."""
+    rest = stub.of_kind(Kind.VAR_POSITIONAL)
+    if rest is None or actual.of_kind(Kind.VAR_POSITIONAL):
+        return stub
+    others = actual.positional[len(stub.positional) :]
+    spelt = (replace(each, name=f"{rest.name}[{i}]", type=UNKNOWN) for i, each in enumerate(others))
+    keywords = (each for each in stub.parameters if each.kind > Kind.VAR_POSITIONAL)
+    return replace(stub, parameters=(*stub.positional, *spelt, *keywords))
 
 
 def _both(own: Parameter, actual: Parameter) -> bool:

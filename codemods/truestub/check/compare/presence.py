@@ -114,7 +114,7 @@ def instances_may_have(context: Context, cls: RuntimeClass, name: str, binding: 
         if each.has_dict and assigned.search(text):
             return True
         if each.has_dict and not is_method:
-            is_native = not re.search(rb"class\s+%s\b" % re.escape(each.name).encode(), text)
+            is_native = not _has_class(text, each.name)
             if is_native or mentioned.search(text) or _ASSIGNS_BY_NAME.search(text):
                 return True
     return False
@@ -222,5 +222,13 @@ def is_foreign(module_name: str, module: Object, member: Object) -> bool:
     # Of the binding libraries, only Cython imports names into a module.
     is_above = f"{module_name}.".startswith(f"{origin}.")
     is_sibling = module.ask("module")["is_cython"] and not is_above
-    home = module.runtime.module(origin) if len(packages) > 1 or is_sibling else None
-    return home is not None and home != module and member in home.members.values()
+    home = module.runtime.module(origin)
+    if home is None or home == module or member not in home.members.values():
+        return False
+    cls, source = member.as_class, home.source
+    is_defined_there = cls and source and _has_class(_read(source), cls.name)
+    return len(packages) > 1 or is_sibling or bool(is_defined_there and not module.source)
+
+
+def _has_class(text: bytes, name: str) -> bool:
+    return re.search(rb"class\s+%s\b" % re.escape(name).encode(), text) is not None
