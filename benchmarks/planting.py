@@ -32,7 +32,7 @@ def seconds(command, folder):
     return time.perf_counter() - began
 
 
-def measure(folder, module, stub, tests):
+def measure(folder, module, stub, tests, in_python=()):
     plain = seconds(tests, folder)
     traced = seconds(
         ["truestub", "trace", "--native", module, "--output=traces", "--", *tests], folder
@@ -45,6 +45,7 @@ def measure(folder, module, stub, tests):
         print("   ", *finding)
     places = [each for each in plants(ast.parse(text)) if each.node.lineno == each.node.end_lineno]
     places = [each for each in places if ast.unparse(each.node) not in ("object", "Any")]
+    places = [each for each in places if each.symbol.partition(".")[0] not in in_python]
     for title, wrong in (("an unrelated class", lambda _: "BaseException"), ("a near miss", None)):
         missed = []
         for each in places:
@@ -67,7 +68,8 @@ def bitarray(folder):
     stub = folder / "stubs/bitarray/__init__.pyi"
     stub.parent.mkdir()
     shutil.copy(Path(importlib.util.find_spec("bitarray").origin).with_suffix(".pyi"), stub)
-    measure(folder, "bitarray", stub, [sys.executable, "-c", "import bitarray; bitarray.test()"])
+    tests = [sys.executable, "-c", "import bitarray; bitarray.test()"]
+    measure(folder, "bitarray", stub, tests, ("BufferInfo", "frozenbitarray", "test"))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,22 @@
 """The core tier, and fixtures that run the command line in pytest's own process."""
 
+import fcntl
+import os
+import sys
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.drift import build_sample, compile_module  # noqa: E402
 from support.projects import Project  # noqa: E402
 from support.running import CACHE_VARIABLE  # noqa: E402
 
 # These import torch, compile extensions or start a child for each case.
 OUTSIDE_THE_CORE = {
-    Path(__file__).parent / name for name in ("runtime", "check", "cli/test_check.py")
+    Path(__file__).parent / name
+    for name in ("runtime", "check", "stub", "traces/test_natives.py", "cli/test_check.py")
 }
 
 
@@ -47,6 +52,43 @@ def project(tmp_path, request):
 def stubbed(tmp_path, request):
     """The same, for `truestub check`."""
     return Project(tmp_path / "project", "check", _wants_own_process(request))
+
+
+@pytest.fixture
+def unstubbed(tmp_path, request):
+    """The same, for `truestub stub`."""
+    return Project(tmp_path / "project", "stub", _wants_own_process(request))
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """Each module is compiled once, for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder_of(build, *options):
+        folder = shared / "".join((build, *options))
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.exists():
+                folder.mkdir()
+                build_sample(build, folder, *options)
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture
+def bare():
+    """Puts an extension without signatures into a project, with its stub and a script."""
+
+    def add(project, python=sys.executable):
+        case = Path(__file__).parent / "cases/unsigned"
+        for name in ("bare.pyi", "exercise.py"):
+            project.write(name, (case / name).read_bytes())
+        compile_module("c", case / "bare.c", project.root / "bare", python=python)
+
+    return add
 
 
 @pytest.fixture

@@ -66,9 +66,9 @@ def test_writing_again_drops_stale_entries(adopted):
 
 
 def test_fix_leaves_accepted_findings_unless_asked(adopted):
-    assert adopted.findings("m", "--fix") == []
+    assert adopted.findings("m", "--fix", "--no-verify") == []
     assert adopted.read("m.pyi") == STUB
-    assert adopted.findings("m", "--fix", "--write-baseline", "known.json") == []
+    assert adopted.findings("m", "--fix", "--no-verify", "--write-baseline", "known.json") == []
     assert "f(a: int" in adopted.read("m.pyi")
     assert "m.f" not in adopted.read("known.json")
 

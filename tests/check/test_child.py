@@ -143,7 +143,7 @@ def f(a: value = value, b: "open('called', 'a')" = (value,), c: Trap = Trap) -> 
     )
     stub = "class Holder:\n    field: int\nvalue: int\ndef other() -> None: ...\ndef f(a=1): ...\n"
     stubbed.write("m.pyi", stub)
-    run = stubbed.run("m", "--fix")
+    run = stubbed.run("m", "--fix", "--no-verify")
     assert run.returncode in (0, 1), run.stderr
     assert "class Trap" in stubbed.read("m.pyi")
     assert not (stubbed.root / "called").exists(), stubbed.read("called")

@@ -1,15 +1,13 @@
 """Each kind of drift, planted in the stubs of really compiled modules."""
 
-import fcntl
 import json
-import os
 import re
 import subprocess
 import sys
 
 import pytest
 
-from support.drift import BUILDS, DRIFTS, SOURCES, build_sample, compile_module, planted, true_stub
+from support.drift import BUILDS, DRIFTS, SOURCES, compile_module, install, planted, true_stub
 
 CASES = [
     pytest.param(build, drift, id=f"{build}: {drift.title}")
@@ -17,30 +15,6 @@ CASES = [
     for drift in DRIFTS
     if planted(build, drift)
 ]
-
-
-@pytest.fixture(scope="session")
-def built(tmp_path_factory):
-    """Each module is compiled once, for all of xdist's workers."""
-    base = tmp_path_factory.getbasetemp()
-    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-
-    def folder_of(build, *options):
-        folder = shared / "".join((build, *options))
-        with folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not folder.exists():
-                folder.mkdir()
-                build_sample(build, folder, *options)
-        return folder
-
-    return folder_of
-
-
-def install(stubbed, folder, stub):
-    for path in folder.glob("sample.*"):
-        (stubbed.root / path.name).symlink_to(path)
-    stubbed.write("sample.pyi", stub)
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -81,10 +55,10 @@ def test_cython_without_function_objects_is_read_from_its_docstrings(stubbed, bu
 @pytest.mark.parametrize("build", BUILDS)
 def test_fix_fills_an_empty_stub_that_mypy_then_accepts(stubbed, built, build):
     install(stubbed, built(build), "")
-    assert stubbed.findings("sample", "--fix") == []
+    assert stubbed.findings("sample", "--fix", "--no-verify") == []
     written = stubbed.read("sample.pyi")
     assert "class Derived(Base):" in written
-    assert stubbed.findings("sample", "--fix") == []
+    assert stubbed.findings("sample", "--fix", "--no-verify") == []
     assert stubbed.read("sample.pyi") == written
     stubbed.write("use.py", "import sample\n\nprint(sample.Derived(size=1).scale(2.0, offset=3))\n")
     command = [sys.executable, "-m", "mypy", "--strict", "sample.pyi", "use.py"]
@@ -108,3 +82,18 @@ def test_what_pybind11_converts_is_no_drift(stubbed):
     wrong = re.findall(r"def (\w+).*# wrong: ([\w-]+)", stub)
     assert stubbed.findings("conversions") == [(f"conversions.{n}", code) for n, code in wrong]
     assert len(wrong) > 5
+    assert stubbed.findings("conversions", "--fix", "--no-verify") == []
+
+
+def test_maturins_layout_a_building_metaclass_and_a_base_that_gave_a_buffer(stubbed):
+    stubbed.write("odd/__init__.py", "from .odd import *\n")
+    compile_module("c", SOURCES / "odd.c", stubbed.root / "odd/odd")
+    record = "class Record:\n    def __init__(self, a: int) -> None: ...\n"
+    stubbed.write("odd/__init__.pyi", f"{record}\nclass Blob(bytes): ...\n")
+    assert stubbed.findings("odd") == [("odd.Blob", "invented-base")]
+    assert stubbed.findings("odd", "--fix", "--no-verify") == []
+    stubbed.write("use.py", "import odd\n\nmemoryview(odd.Blob(b'')), odd.Record(1)\n")
+    stubbed.python("import use")
+    assert "no issues" in stubbed.check_types("mypy", "use.py")
+    stubbed.write("odd/__init__.pyi", "from .odd import *\n")
+    assert ("odd.odd", "no-stub") in stubbed.findings("odd")

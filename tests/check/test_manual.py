@@ -1,27 +1,20 @@
 """Run the examples in tests/cases/check, which read as a manual of what is found and fixed.
 
-Each `##` section is a project with a module or package `m`. A code block names its file after the
-language. In a stub, `#! code, code` ends each line that must have those findings, and no other line
-may have any. A block marked `after` is the whole stub as `--fix` must leave it.
+`support.manual` describes their format. In a stub, `#! code, code` ends each line that must have
+those findings, and no other line may have any. A block marked `after` is what `--fix` must leave.
 """
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-BLOCK = re.compile(r"^```\w+ (after )?(\S+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+from support.manual import BLOCK, sections
+
 MARK = re.compile(r" *#! (.*)$", re.MULTILINE)
 
-SECTIONS = [
-    pytest.param(section, id=f"{page.stem}: {section.splitlines()[0]}")
-    for page in sorted((Path(__file__).parents[1] / "cases/check").glob("*.md"))
-    for section in page.read_text().split("\n## ")[1:]
-]
 
-
-@pytest.mark.parametrize("section", SECTIONS)
+@pytest.mark.parametrize("section", sections("check"))
 def test_section(stubbed, section):
     expected, outputs = [], {}
     for is_output, name, text in BLOCK.findall(section):
@@ -32,7 +25,7 @@ def test_section(stubbed, section):
             if mark := MARK.search(line):
                 expected += ((name, number, code) for code in mark[1].split(", "))
         stubbed.write(name, MARK.sub("", text).encode())
-    run = stubbed.run("m", "--format=json", "--no-verify", *["--diff"] * bool(outputs))
+    run = stubbed.run("m", "--format=json", "--strict", "--no-verify", *["--diff"] * bool(outputs))
     assert run.returncode in (0, 1), run.stderr
     findings = json.loads(run.stdout)["findings"]
     found = [(each["path"], each["line"], each["code"]) for each in findings]

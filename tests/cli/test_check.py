@@ -152,7 +152,7 @@ def test_a_misspelt_comment_is_an_error(drifted):
 
 
 def test_diff_is_a_patch_and_writes_nothing(drifted):
-    run = drifted.run("m", "--diff")
+    run = drifted.run("m", "--diff", "--no-verify")
     assert (run.returncode, drifted.read("m.pyi")) == (1, STUB)
     assert "Would fix 2 findings in 1 stub.\n  m.pyi\n" in run.stderr
     subprocess.run(["git", "apply"], input=run.stdout, text=True, cwd=drifted.root, check=True)
@@ -161,7 +161,7 @@ def test_diff_is_a_patch_and_writes_nothing(drifted):
 
 
 def test_fix_touches_only_what_is_reported(drifted):
-    assert drifted.findings("m", "--fix", "--select", "parameter-name") == []
+    assert drifted.findings("m", "--fix", "--no-verify", "--select", "parameter-name") == []
     assert drifted.findings("m") == [EXTRA]
 
 
@@ -186,7 +186,7 @@ def test_fix_keeps_the_way_a_stub_was_saved(stubbed, saved):
     target = stubbed.write("real/m.pyi", saved(before))
     target.chmod(0o640)
     (stubbed.root / "m.pyi").symlink_to(target)
-    assert stubbed.findings("m", "--fix") == []
+    assert stubbed.findings("m", "--fix", "--no-verify") == []
     assert target.read_bytes() == saved(after + "    def g(self) -> int: ...\n")
     assert (stubbed.root / "m.pyi").is_symlink()
     assert target.stat().st_mode & 0o777 == 0o640
@@ -197,7 +197,7 @@ def test_fix_drops_its_text_if_the_stub_changed_meanwhile(drifted):
     edit = "def __getattr__(name):\n    if name == 'x': open('m.pyi', 'w').write('# mine')\n"
     drifted.write("m.py", SOURCE + edit + "    raise AttributeError(name)\n")
     drifted.write("m.pyi", STUB + "x: int\n")
-    run = drifted.run("m", "--fix")
+    run = drifted.run("m", "--fix", "--no-verify")
     assert (run.returncode, drifted.read("m.pyi")) == (2, "# mine")
     assert "[changed-meanwhile]" in run.stderr
     assert "Fixed 0 findings" in run.stdout
@@ -207,7 +207,57 @@ def test_fix_refuses_typeshed(stubbed):
     finding = json.loads(stubbed.run("re", "--format=json").stdout)["findings"][0]
     stub = stubbed.root / finding["path"]
     before = stub.read_bytes()
-    run = stubbed.run("re", "--fix")
+    run = stubbed.run("re", "--fix", "--no-verify")
     assert run.returncode == 2
     assert "[bundled-stub]" in run.stderr
     assert stub.read_bytes() == before
+
+
+def test_an_allowlist_of_stubtests_is_read_as_it_is(drifted):
+    drifted.write(
+        "allow.txt", b"\xef\xbb\xbf# Known.\r\n\r\nm.f  # Renamed.\r\nm\\.unused\\..*\r\nm\r\n"
+    )
+    run = drifted.run("m", "--allowlist=allow.txt")
+    assert "1 finding (1 more in the allowlist)" in run.stdout and "m.g" in run.stdout
+    drifted.write("more.txt", "(m\\.[g-h])?\n")
+    drifted.write("pyproject.toml", '[tool.truestub]\nallowlist = "more.txt"\n')
+    assert drifted.findings("m", "--allowlist=allow.txt", "--fix") == []
+    assert drifted.read("m.pyi") == STUB
+    drifted.write("m.py", "1 / 0\n")
+    assert drifted.run("m", "--allowlist=allow.txt").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"m.f\nm.(\n", "allow.txt:2: not a name"), (b"\xff\xfe", "not UTF-8"), (None, "allow.txt")],
+)
+def test_a_bad_allowlist_is_refused(drifted, content, cause):
+    if content:
+        drifted.write("allow.txt", content)
+    run = drifted.run("m", "--allowlist=allow.txt")
+    assert (run.returncode, run.stdout) == (2, "") and cause in run.stderr
+
+
+def test_a_warning_fails_the_run_only_when_it_is_asked_for(stubbed):
+    stubbed.write("m.py", "from typing import final\n@final\nclass C: ...\n")
+    stubbed.write("m.pyi", "class C: ...\n")
+    run = stubbed.run("m")
+    assert run.returncode == 0
+    assert (
+        run.stderr
+        == "m.pyi:1: warning: m.C: stub: lacks `@final`; runtime: has it [missing-final]\n"
+    )
+    for flag in ("--strict", "--select=missing-final"):
+        assert stubbed.findings("m", flag) == [("m.C", "missing-final")]
+
+
+def test_fix_leaves_no_new_error_of_a_checker_and_hides_no_old_one(stubbed):
+    base = "class Base:\n    def f(self, a: int) -> int: ...\n    def g(self) -> int: ...\n"
+    old = "class Child(Base):\n    def g(self) -> str: ...\n"
+    stubbed.write("m.py", f"{base}{old}    def f(self, a: int, b: int) -> int: ...\n")
+    stubbed.write("m.pyi", f"{base}{old}    def f(self, a: int) -> int: ...\n")
+    assert stubbed.findings("m", "--fix") == []
+    *_, kept, fixed = stubbed.read("m.pyi").splitlines()
+    assert kept == "    def g(self) -> str: ..."
+    assert "b: int) -> int: ...  # type: ignore[override]  # pyright: ignore[report" in fixed
+    assert "Found 1 error" in stubbed.check_types("mypy", "--strict", "m.pyi")

@@ -3,15 +3,17 @@
 The tests hold `truestub check` to this table, and `benchmarks/drift.py` prints it for the docs.
 """
 
+import functools
+import os
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
 SOURCES = Path(__file__).resolve().parents[1] / "cases/drift"
+PYTHONS = os.environ.get("TRUESTUB_TEST_PYTHONS", "").split() or [sys.executable]
 BUILDS = ("python", "c", "cython", "pybind11", "nanobind")
 
 
@@ -108,9 +110,19 @@ def planted(build, drift):
     return text if count else None
 
 
-def compile_module(build, source, target, *options):
+def version_of(python):
+    return tuple(map(int, _setting(python, "py_version_short").split(".")))
+
+
+@functools.cache
+def _setting(python, name):
+    code = f"import sysconfig; print(sysconfig.get_config_var({name!r}))"
+    return subprocess.run([python, "-c", code], capture_output=True, text=True).stdout.strip()
+
+
+def compile_module(build, source, target, *options, python=sys.executable):
     """Compile C, Cython or C++ source into the extension `target`, which has no suffix yet."""
-    flags = ["-shared", "-fPIC", "-O0", "-w", f"-I{sysconfig.get_path('include')}"]
+    flags = ["-shared", "-fPIC", "-O0", "-w", f"-I{_setting(python, 'INCLUDEPY')}"]
     flags += ["-undefined", "dynamic_lookup"] * (sys.platform == "darwin")
     command = ["cc", source]
     if build == "cython":
@@ -123,8 +135,15 @@ def compile_module(build, source, target, *options):
         command = ["c++", "-std=c++17", "-fvisibility=hidden", f"-I{home}/include", source]
         if build == "nanobind":
             command += [f"-I{home}/ext/robin_map/include", home / "src/nb_combined.cpp"]
-    output = f"{target}{sysconfig.get_config_var('EXT_SUFFIX')}"
+    output = f"{target}{_setting(python, 'EXT_SUFFIX')}"
     subprocess.run([*command, *flags, "-o", output], check=True)
+
+
+def install(project, folder, stub=None):
+    for path in folder.glob("sample.*"):
+        (project.root / path.name).symlink_to(path)
+    if stub is not None:
+        project.write("sample.pyi", stub)
 
 
 def build_sample(build, folder, *options):

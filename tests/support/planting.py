@@ -25,8 +25,10 @@ def plants(node, prefix=""):
                 yield from plants(each, f"{prefix}{name}.")
             case ast.FunctionDef(name, args):
                 given = (a for a in ast.walk(args) if isinstance(a, ast.arg) and a.annotation)
-                yield from (Plant(prefix + name, a.arg, a.annotation) for a in given)
-                if each.returns and name not in ("__init__", "__new__"):
+                passed = (a for a in given if a.arg not in ("self", "cls"))
+                yield from (Plant(prefix + name, a.arg, a.annotation) for a in passed)
+                is_setter = any(ast.unparse(d).endswith(".setter") for d in each.decorator_list)
+                if each.returns and name not in ("__init__", "__new__") and not is_setter:
                     yield Plant(prefix + name, None, each.returns)
             case ast.AnnAssign(ast.Name(name), annotation) if prefix:
                 yield Plant(prefix + name, None, annotation)

@@ -1,14 +1,12 @@
 """What the tracer records, and that the program cannot tell. `ci/pythons` adds interpreters."""
 
-import os
 import signal
-import sys
 
 import pytest
 
+from support.drift import PYTHONS
 from truestub.traces.reading import Compound, read_traces
 
-PYTHONS = os.environ.get("TRUESTUB_TEST_PYTHONS", "").split() or [sys.executable]
 INT, STR, FLOAT, BYTES = (f"builtins:{each}" for each in ("int", "str", "float", "bytes"))
 
 

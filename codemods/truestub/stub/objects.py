@@ -14,14 +14,15 @@ from truestub.check.runtime.callables import Dialect, constructor, lacks_constru
 from truestub.check.runtime.objects import Object, Role, RuntimeClass
 from truestub.check.signatures import Kind, NoLiteral, literal_value
 from truestub.check.types.running import UNKNOWN, instance
+from truestub.emit.blocks import Block, is_variable
 from truestub.emit.imports import Need
 from truestub.emit.layout import Layout
 from truestub.emit.printer import subscripted
 from truestub.index.scopes import Class, Module
-from truestub.stub.blocks import Block, class_block, is_variable, stub_text
 from truestub.stub.members import FirstWriter, Sources
 from truestub.stub.modules import Running
 from truestub.stub.outlines import Outlines, is_listed
+from truestub.stub.texts import class_block, stub_text
 
 _OF_RECORDS = ("__match_args__", "__eq__", "__hash__", "__lt__", "__le__", "__gt__", "__ge__")
 _OF_NAMED_TUPLES = ("_make", "_replace", "_asdict", "_fields", "_field_defaults", "__getnewargs__")

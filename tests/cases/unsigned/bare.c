@@ -65,6 +65,13 @@ static PyObject *call(Counter *self, PyObject *args, PyObject *kwargs) {
 }
 static PyObject *next(Counter *self) { return self->total > 0 ? PyLong_FromLong(self->total--) : NULL; }
 
+static Py_ssize_t length(Counter *self) { return self->total; }
+static int contains(Counter *self, PyObject *number) { return PyLong_AsLong(number) <= self->total; }
+static PyObject *compare(Counter *self, PyObject *other, int operation) {
+    if (!PyObject_TypeCheck(other, &CounterType)) Py_RETURN_NOTIMPLEMENTED;
+    Py_RETURN_RICHCOMPARE(self->total, ((Counter *)other)->total, operation);
+}
+
 static PyMethodDef methods[] = {
     {"bump", (PyCFunction)bump, METH_O},
     {"scaled", (PyCFunction)scaled, METH_VARARGS | METH_KEYWORDS},
@@ -78,12 +85,14 @@ static PyMemberDef members[] = {{"label", T_OBJECT, offsetof(Counter, label), 0}
 static PyGetSetDef getters[] = {
     {"total", (getter)get_total, (setter)set_total}, {"is_zero", (getter)is_zero}, {NULL}};
 static PyNumberMethods numbers = {.nb_multiply = times, .nb_negative = (unaryfunc)negative};
-static PyMappingMethods mapping = {NULL, (binaryfunc)get_digit, (objobjargproc)set_digit};
+static PySequenceMethods sequence = {.sq_contains = (objobjproc)contains};
+static PyMappingMethods mapping = {(lenfunc)length, (binaryfunc)get_digit, (objobjargproc)set_digit};
 static PyTypeObject CounterType = {
     PyVarObject_HEAD_INIT(NULL, 0) "bare.Counter", sizeof(Counter),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, .tp_new = PyType_GenericNew,
     .tp_init = (initproc)init, .tp_methods = methods, .tp_members = members, .tp_getset = getters,
     .tp_as_number = &numbers, .tp_as_mapping = &mapping, .tp_call = (ternaryfunc)call,
+    .tp_as_sequence = &sequence, .tp_richcompare = (richcmpfunc)compare,
     .tp_iter = PyObject_SelfIter, .tp_iternext = (iternextfunc)next};
 
 static PyObject *add(PyObject *module, PyObject *args) {

@@ -31,9 +31,11 @@ def methods():
     print(counter.total, counter.is_zero, counter[1], counter("kg"), Counter.parse("7").total)
     with Counter.zero() as entered:
         print((entered * 2).total, (2 * entered).total, (-entered).total)
+    del counter[0]
+    print(len(counter), 1 in counter, counter < entered, counter == "anything")
     for number in counter:
         yield number
-    print(Counter.reset(counter))
+    print(Counter.reset(counter), Counter(0, None).label)
 
 
 async def waiting():

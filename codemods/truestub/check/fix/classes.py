@@ -12,9 +12,10 @@ from truestub.check.fix.printer import Place, StubPrinter
 from truestub.check.types.running import (
     instance,
 )
+from truestub.emit.blocks import are_apart
 from truestub.emit.layout import Layout, margin_of
 from truestub.index.scopes import Class, Function, Kind, Module
-from truestub.index.syntax import is_constant
+from truestub.index.syntax import FunctionNode, is_constant
 from truestub.project.source import Splice, last_line
 
 _MARK = re.compile(rb"#[^\r\n]*|[():]")
@@ -101,7 +102,6 @@ def body_margin(place: Place, layout: Layout) -> str:
 
 def appended(place: Place, layout: Layout, lines: Sequence[str]) -> Iterator[Splice]:
     """Put lines at the end of a body. They come without its margin."""
-    lines = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).rstrip("\n").split("\n")
     source, body = place.module.source, place.node.body
     newline, margin = source.newline(1), body_margin(place, layout)
     text = "".join(newline + (margin + line if line else "") for line in lines)
@@ -119,7 +119,6 @@ def appended(place: Place, layout: Layout, lines: Sequence[str]) -> Iterator[Spl
         is_inline = source.line_at(colon) == body[0].lineno
         comment = source.data[source.end(last) : end].decode()
         if is_empty and len(body) == 1:
-            text = text if lines[0] else text.removeprefix(newline)
             start = colon + 1 if is_inline else source.start(last)
             kept = comment if is_inline else comment.strip()
             yield Splice(start, end, kept + text if kept or is_inline else text.lstrip())
@@ -127,7 +126,10 @@ def appended(place: Place, layout: Layout, lines: Sequence[str]) -> Iterator[Spl
         if is_inline:
             yield Splice(colon + 1, source.start(body[0]), newline + margin)
     is_apart = isinstance(last, ast.ClassDef | ast.If | ast.Import | ast.ImportFrom | ast.Expr)
-    yield Splice(end, end, newline * (is_apart and bool(lines[0])) + text)
+    is_apart |= are_apart(
+        ["def" * isinstance(last, FunctionNode)], lines, isinstance(place, Module)
+    )
+    yield Splice(end, end, newline * is_apart + text)
 
 
 def exported(change: Sequence[Export]) -> Splice | None:

@@ -105,8 +105,8 @@ class MemberWriter:
         self._new_classes.add(member)
         if is_first and cls and cls.enum is not None and cls.binder:
             body = enum_accessors(self._printer, self._layout)
-            return ["", f"class {new.name}:", *self._layout.indented(body), ""]
-        return ["", f"class {new.name}: ...", ""] if is_first else []
+            return [f"class {new.name}:", *self._layout.indented(body)]
+        return [f"class {new.name}: ...", ""] if is_first else []
 
     def declared_elsewhere(self, new: NewMember, member: Object) -> list[str] | None:
         place, stub = new.scope, new.scope.module

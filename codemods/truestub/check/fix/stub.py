@@ -27,6 +27,7 @@ from truestub.check.runtime.objects import Object
 from truestub.check.stubs.comments import comments
 from truestub.check.types.bridge import Bridge
 from truestub.check.types.reading import Reader
+from truestub.emit.blocks import Block, joined
 from truestub.emit.imports import ImportWriter, Need
 from truestub.emit.layout import Layout
 from truestub.emit.stubs import StubNames
@@ -110,7 +111,7 @@ def _splices(
 ) -> Iterator[Splice]:
     new_classes: set[Object] = set()
     headers: dict[Function, list[HeaderChange]] = defaultdict(list)
-    additions: dict[Place, list[str]] = defaultdict(list)
+    additions: dict[Place, list[Block]] = defaultdict(list)
     for each in corrections:
         match each:
             case HeaderChange():
@@ -118,15 +119,15 @@ def _splices(
             case BaseChange() if not any(_is_no_enum(other, each) for other in corrections):
                 if splice := classes.rebased(printer, each):
                     writer = MemberWriter(reader, printer.at(each.scope), layout, new_classes)
-                    additions[each.scope] += (n for m in each.members for n in writer.lines(m))
+                    additions[each.scope] += map(writer.lines, each.members)
                     yield splice
             case NoEnum():
                 splices, lines = classes.without_enum(printer, layout, each)
                 yield from splices
-                additions[each.scope] += lines
+                additions[each.scope].append(lines)
             case NewMember():
                 writer = MemberWriter(reader, printer.at(each.scope), layout, new_classes)
-                additions[each.scope] += writer.lines(each)
+                additions[each.scope].append(writer.lines(each))
     for changes in headers.values():
         yield from header_splices(printer, layout, changes)
     if exports := [each for each in corrections if isinstance(each, Export)]:
@@ -135,8 +136,8 @@ def _splices(
         yield from marked(printer.bridge, optional)
     # A nested class may end where the one around it does, and its lines must come first.
     for place in sorted(additions, key=lambda place: -len(list(enclosing(place)))):
-        if additions[place]:
-            yield from classes.appended(place, layout, additions[place])
+        if lines := joined(additions[place], isinstance(place, Module)):
+            yield from classes.appended(place, layout, lines)
 
 
 def _is_no_enum(other: Correction, change: BaseChange) -> bool:

@@ -16,7 +16,11 @@ from .stacks import read
 
 _MOST_CALLS = 64  # For one target. After that, only a type that is new for its place counts.
 _MOST_ARGUMENTS = 32
-_BY_BUILTIN = {id(abs): "__abs__", id(next): "__next__"}
+_BY_BUILTIN = {
+    id(each): f"__{each.__name__}__"
+    for each in (abs, bool, bytes, float, hash, int, iter, len, next, repr, reversed, str)
+}
+_ORDERINGS = ("__lt__", "__le__", "__gt__", "__ge__")
 _NUMBERS = {id(each) for each in (bool, int, float, complex)}
 
 Begun = Any  # The target, how it is used, and the shapes of the receiver, arguments and keywords.
@@ -52,7 +56,7 @@ class Natives:
             target = extensions.member(type(operands[-1]), name)
             target, operands = target if target and target.is_property else None, operands[::-1]
         elif kind == SET_ITEM:
-            operands = [*operands[1:], operands[0]]
+            operands = [*operands[1:], operands[0]] if name == "__setitem__" else operands
             target = extensions.member(type(operands[0]), name)
         elif kind == OPERATOR:
             target, operands = self._operator(name, operands)
@@ -85,6 +89,11 @@ class Natives:
         member, cls = self._extensions.member, type(operands[0])
         if len(operands) == 1 or name == "__getitem__":
             return member(cls, name), operands
+        if name == "__contains__":
+            return member(type(operands[1]), name), operands[::-1]
+        if name in _ORDERINGS:
+            is_plain = type(operands[1]) is cls or id(type(operands[1])) in _NUMBERS
+            return member(cls, name) if is_plain else None, operands
         plain = name.replace("__i", "__", 1)
         reflected, other = plain.replace("__", "__r", 1), type(operands[1])
         if id(cls) in _NUMBERS:

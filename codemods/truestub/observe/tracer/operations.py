@@ -31,7 +31,11 @@ _SPECIAL = {
     "UNARY_INVERT": ("__invert__", 1),
     "BEFORE_WITH": ("__enter__", 1),
     "FOR_ITER": ("__next__", 1),
+    "GET_ITER": ("__iter__", 1),
+    "CONTAINS_OP": ("__contains__", 2),
 }
+# Python answers `==` itself if neither side does, so a result shows nothing of that.
+_ORDERINGS = {"<": "__lt__", "<=": "__le__", ">": "__gt__", ">=": "__ge__"}
 
 
 class Operation:
@@ -81,6 +85,10 @@ def _operation(instruction: dis.Instruction, before: int, after: int) -> Operati
         return Operation(SET, instruction.argval, before - 2, before)
     if name == "STORE_SUBSCR":
         return Operation(SET_ITEM, "__setitem__", before - 3, before)
+    if name == "DELETE_SUBSCR":
+        return Operation(SET_ITEM, "__delitem__", before - 2, before)
+    if name == "COMPARE_OP" and instruction.argrepr in _ORDERINGS:
+        return Operation(OPERATOR, _ORDERINGS[instruction.argrepr], before - 2, before)
     if name == "BINARY_OP":
         sign = instruction.argrepr
         word = "getitem" if sign == "[]" else "i" * sign.endswith("=") + _BINARY[sign.rstrip("=")]

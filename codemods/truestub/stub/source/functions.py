@@ -17,11 +17,11 @@ from truestub.check.stubs.declarations import (
     signature_of,
     takes_receiver,
 )
+from truestub.emit.blocks import Block
 from truestub.emit.printer import expression
 from truestub.index.resolve import definitions
 from truestub.index.scopes import Class, Function
 from truestub.index.syntax import callee_of, default_of, parameters
-from truestub.stub.blocks import Block
 from truestub.stub.objects import ObjectWriter
 from truestub.stub.source.expressions import Expressions, simple_value
 

@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterable, Iterator
 from truestub.check.compare.context import Context
 from truestub.check.compare.presence import expected_in_module, is_dunder
 from truestub.check.runtime.objects import Object, Role
+from truestub.emit.blocks import Block
 from truestub.emit.imports import Need
 from truestub.index.resolve import absolute_module
 from truestub.index.scopes import Binding, Kind, Module
-from truestub.stub.blocks import Block, stub_text
 from truestub.stub.modules import Running
 from truestub.stub.objects import ObjectWriter
 from truestub.stub.source.scopes import ScopeWriter, live
+from truestub.stub.texts import stub_text
 
 
 def imported_names(stubs: Iterable[Module]) -> set[tuple[str, str]]:

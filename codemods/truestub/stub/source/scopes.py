@@ -12,15 +12,16 @@ from truestub.check.fix.printer import Place
 from truestub.check.runtime.objects import Object, Role, RuntimeClass
 from truestub.check.stubs.declarations import decorators, is_known_decorator, qualifier
 from truestub.check.types.running import UNKNOWN, of_value
+from truestub.emit.blocks import Block, is_variable
 from truestub.emit.printer import expression
 from truestub.index.resolve import Missing, Variable, full_name
 from truestub.index.scopes import Binding, Class, Function, Kind
 from truestub.index.syntax import callee_of, dotted, parameters
 from truestub.model.types import Unknown, alternatives
-from truestub.stub.blocks import Block, class_block, is_variable
 from truestub.stub.objects import ObjectWriter
 from truestub.stub.source.expressions import Expressions, simple_value
 from truestub.stub.source.functions import FunctionCopier, generics
+from truestub.stub.texts import class_block
 
 _TYPE_MAKERS = tuple(
     f"typing.{name}" for name in ("TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "TypedDict")
