@@ -24,6 +24,7 @@ ROWS = [
 ]
 ROW_OF = {part: number for number, row in enumerate(ROWS) for part in row}
 EVIDENCE = "truestub.annotate.evidence."
+STANDARD_LIBRARY = sys.stdlib_module_names | {"annotationlib"}  # That one is new in Python 3.14.
 
 
 def fault(module, imported):
@@ -32,7 +33,7 @@ def fault(module, imported):
     library = imported.partition(".")[0]
     if library in ("refdist", "torch"):
         return "the command line must work without the runtime"
-    if own == "observe" and other != own and library not in sys.stdlib_module_names:
+    if own == "observe" and other != own and library not in STANDARD_LIBRARY:
         return "observe/ runs in the user's interpreter, with only the standard library"
     if other not in (None, own) and (own not in ROW_OF or ROW_OF.get(other, -1) <= ROW_OF[own]):
         return f"{other} is not in a row below {own or 'the package itself'}"
