@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import importlib.util
 import sys
 import types
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-try:
+_IS_READABLE = sys.implementation.name == "cpython" and bool(importlib.util.find_spec("_ctypes"))
+if TYPE_CHECKING or _IS_READABLE:
     import ctypes
-except ImportError:
-    _IS_READABLE = False
-else:
-    _IS_READABLE = sys.implementation.name == "cpython"
 
 _WORD = tuple.__itemsize__
 _HEADER = object.__basicsize__

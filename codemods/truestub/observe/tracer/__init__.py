@@ -14,16 +14,16 @@ from .profiling import profile
 from .recorder import Recorder
 
 
-def start(root: str, folder: str, natives: list[str]) -> None:
-    """Record the functions below `root` and the calls into `natives`, in a new file in `folder`."""
+def start(root: str, folder: str, modules: list[str]) -> None:
+    """Record the functions below `root` and the calls into `modules`, in a new file in `folder`."""
     recorder = Recorder(root, Log(folder))
-    if natives and importlib.util.find_spec("_ctypes"):
+    if modules and importlib.util.find_spec("_ctypes"):
         from . import stacks
 
         if stacks.IS_READABLE:
             from .natives import Natives
             from .stepping import step_through
 
-            step_through(Natives(recorder, natives))
+            step_through(Natives(recorder, modules))
     if not monitor(recorder):
         profile(recorder)
