@@ -48,6 +48,7 @@ def test_awkward_bindings_give_a_stub_that_both_checkers_accept(unstubbed):
     text = written(unstubbed, "awkward/__init__")
     for expected in (
         "def link(from_: int, /, to: int) -> None: ...",
+        "def backwards(a: int, b: int) -> None: ...",
         "def hidden(arg0: Incomplete, /) -> None: ...",
         "def early(arg0: Base, /) -> None: ...",
         "def place(at: Base = ..., other: Base | None = None) -> None: ...",
@@ -136,6 +137,7 @@ def test_traces_fill_in_what_nothing_declares(unstubbed, bare):
         ("S.f([a]) -> str. Gives a word.", "keywords", ["(a = ...) str"]),
         ("f(self, a,\n  b=1) -- does it", "keywords", ["(a, b = ...) None"]),
         ("f(a)\nf(a, b) -> int\n\nf(x) is fast", None, ["(a) None", "(a, b) int"]),
+        ("f(a)\n\nKeyword Args:\n  b (int): More.", "keywords", ["(a, *, b = ...) None"]),
         ("f(a, b)", "one", [None]),
         ("f(a, *, b)", "positional", [None]),
         ("f(...)", "keywords", []),

@@ -260,9 +260,9 @@ def test_it_works_beside_coverage_and_in_xdist_workers(project):
     project.write("m.py", "def work(n):\n    if n:\n        return n\n    return 0\n")
     project.write("test_m.py", "from m import work\ndef test_it(): assert work(1)\n")
     pytest_ = ("-m", "pytest", "-p", "no:cacheprovider")
-    project.trace("-m", "coverage", "run", "--include=m.py", *pytest_)
+    project.trace("-m", "coverage", "run", *pytest_)
     report = project.python("import coverage; c = coverage.Coverage(); c.load(); c.report()")
-    assert "75%" in report
+    assert "75%" in report and "tracer" not in report
     project.write("test_m.py", "from m import work\ndef test_it(): assert work('a')\n")
     project.trace(*pytest_, "-n", "1")
     assert observations(project)["work", "takes", "n"] == {INT, STR}

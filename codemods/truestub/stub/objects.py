@@ -106,10 +106,12 @@ class ObjectWriter:
         assert isinstance(outer, Module | Class)
         printer, depth = self.printer.at(outer), len(outer.fullname.split("."))
         layout = self.layout.at(self.layout.indent * (depth - len(outer.module.name.split("."))))
-        (bases, merged), fields = self.header(outer, cls), dict(self._fields(place, cls))
+        bases, merged = self.header(outer, cls)
+        is_tuple = cls.is_named_tuple and cls.owner("_fields") in (cls, *merged)
+        fields = {} if cls.is_named_tuple and not is_tuple else dict(self.fields(place, cls))
         is_final = not cls.is_subclassable or "final" in cls.as_object.ask("marks")
         decorators = [printer.typing("final")] if is_final else []
-        if cls.is_named_tuple and "_fields" in cls.members:
+        if is_tuple:
             bases, merged = [printer.typing("NamedTuple")], []
         elif cls.is_typed_dict:
             bases, merged = [printer.typing("TypedDict")], []
@@ -153,12 +155,11 @@ class ObjectWriter:
         if cls.is_buffer and not any(e.is_buffer and e not in owners for e in cls.mro):
             yield "__buffer__"
 
-    def _fields(self, place: Place, cls: RuntimeClass) -> Iterator[tuple[str, Block]]:
+    def fields(self, place: Place, cls: RuntimeClass) -> Iterator[tuple[str, Block]]:
         printer, declared = self.printer.at(place), cls.declared if cls.is_record else {}
         signatures = constructor(cls).signatures if cls.is_record else ()
         taken = {each.name: each for each in (signatures[0].parameters if signatures else ())}
-        is_tuple = cls.is_named_tuple and "_fields" in cls.members
-        for name in (cls.listed("_fields") or ()) if is_tuple else declared:
+        for name in (cls.listed("_fields") or ()) if cls.is_named_tuple else declared:
             type_ = self.sources.reader.read(declared.get(name), Dialect.PYTHON, cls.module)
             text, parameter = printer.text(type_ if name in declared else UNKNOWN), taken.get(name)
             if cls.is_typed_dict:

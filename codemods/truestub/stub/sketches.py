@@ -8,12 +8,14 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from truestub.check.compare.presence import is_writable
 from truestub.check.runtime.docstrings import parse_signature
-from truestub.check.signatures import Kind, Signature
+from truestub.check.signatures import Default, Kind, Parameter, Signature
 
 _WORDS = {"string": "str", "integer": "int", "boolean": "bool", "dictionary": "dict"}
 # A bracket that makes parameters optional, as in `f(a[, b])`, follows no type and no `=`.
 _OPTIONAL = re.compile(r"\[\s*,|(?<=[(,])\s*\[")
+_DESCRIBED = re.compile(r"(?m)^\s+(\w+) \([^()]+\):")
 _MOST_LINES = 12
 
 
@@ -27,7 +29,18 @@ def sketched(doc: str, name: str) -> list[Signature]:
         while lines and text.count("(") > text.count(")"):
             text += " " + lines.pop(0)
         found.append(_signature(text.replace(" (", "(", text.index("(") == text.find(" (") + 1)))
-    return [each for each in found if each] if all(found) else []
+    signatures = [each for each in found if each] if all(found) else []
+    return [_with_described(signatures[0], doc)] if len(signatures) == 1 else signatures
+
+
+def _with_described(signature: Signature, doc: str) -> Signature:
+    """The first line may lag behind the list of keywords below it."""
+    listed = doc.partition("Keyword Args:")[2].partition("\n\nR")[0]
+    known = {each.name for each in signature.parameters}
+    names = dict.fromkeys(n for n in _DESCRIBED.findall(listed) if n not in known)
+    added = (Parameter(n, Kind.KEYWORD_ONLY, Default("...")) for n in filter(is_writable, names))
+    ordered = sorted((*signature.parameters, *added), key=lambda each: each.kind)
+    return replace(signature, parameters=tuple(ordered))
 
 
 def _signature(text: str) -> Signature | None:

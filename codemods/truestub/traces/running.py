@@ -49,7 +49,11 @@ def trace(command: Sequence[str], root: Path, output: Path, natives: Sequence[st
 
 
 def _environment(scratch: Path, root: Path, folder: Path) -> dict[str, str]:
-    shutil.copytree(Path(startup.__file__).parent, scratch / startup.PACKAGE)
+    (scratch / startup.PACKAGE).mkdir()
+    for path in Path(startup.__file__).parent.glob("*.py"):
+        # coverage.py would record a real file's name, and fail to report once the file is gone.
+        loader = f"exec(compile({path.read_bytes()!r}, '<truestub {path.stem}>', 'exec'))\n"
+        (scratch / startup.PACKAGE / path.name).write_text(loader)
     shutil.copy(startup.__file__, scratch / "sitecustomize.py")
     search = os.pathsep.join(filter(None, (str(scratch), os.environ.get("PYTHONPATH"))))
     return os.environ | {"PYTHONPATH": search, startup.ROOT: str(root), startup.FOLDER: str(folder)}

@@ -8,6 +8,7 @@ namespace lib {
 struct Unbound {};
 struct Base { double weight = 0; };
 struct Derived : Base {};
+enum class Mode { None, Fast };
 }
 
 PYBIND11_MODULE(awkward, m) {
@@ -19,6 +20,8 @@ PYBIND11_MODULE(awkward, m) {
         .def("size", [](lib::Base) { return 1; })
         .def("list", [](lib::Base) { return std::vector<int>(); }, "Says \"\"\"hi\"\"\" with a \\n.");
     py::class_<lib::Derived, lib::Base>(m, "Derived").def("size", [](lib::Derived) { return "one"; });
+    py::enum_<lib::Mode>(m, "Mode").value("None", lib::Mode::None).value("Fast", lib::Mode::Fast);
+    m.def("backwards", [](int, int) {}, py::arg("a") = 1, py::arg("b"));
     m.def("link", [](int, int) {}, py::arg("from"), py::arg("to"));
     m.def("hidden", [](lib::Unbound) {});
     m.def("place", [](lib::Base, lib::Base *) {}, py::arg("at") = lib::Base(), py::arg("other") = nullptr);

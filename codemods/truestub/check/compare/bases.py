@@ -72,6 +72,7 @@ def compare_bases(
         # Dropping a base that only checkers know would drop its members too.
         named = (_class_of(context, cls, node) for node in (*invented, *covered))
         is_plain = all(each and context.bridge.running(each) for each in named)
+        is_plain &= not any(_stands_in(actual, base) for base in invented.values())
         gained = {each for base in missing for each in base.mro}
         needed = _still_needed(context, cls, actual, invented)
         kept = tuple(each for each in needed if actual.owner(each.name) not in gained)
@@ -79,6 +80,12 @@ def compare_bases(
         correction = BaseChange(cls, removed, tuple(missing), kept) if is_plain else None
         context.report(site, code, said, found, ", ".join(names[0] + names[1]), correction)
     return {each for base in missing for each in base.mro}
+
+
+def _stands_in(actual: RuntimeClass, base: RuntimeClass) -> bool:
+    """Whether code that passes it for the base may work. A binding would refuse it."""
+    names = [name for each in base.mro for name in each.members if not name.startswith("_")]
+    return not base.binder and bool(names) and (actual.has("__getattr__") or actual.has(*names))
 
 
 def _compare_arguments(context: Context, site: Site, cls: Class, actual: RuntimeClass) -> None:

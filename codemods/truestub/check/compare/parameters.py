@@ -146,13 +146,18 @@ class Pairing:
             if own.default and actual.is_required:
                 said, step = f"`{name}` is optional", SetDefault(name, None)
                 yield Fault("parameter-optional", name, said, "it is required", step)
-            elif own.is_required and actual.default:
+            elif own.is_required and actual.default and self._can_be_optional(actual):
                 said, step = f"`{name}` is required", SetDefault(name, actual.default)
                 yield Fault("parameter-optional", name, said, "it is optional", step, False)
             elif own.default and actual.default and own.default.contradicts(actual.default):
                 said = f"`{name}` defaults to `{own.default.text}`"
                 found = f"it defaults to `{actual.default.text}`"
                 yield Fault("default-value", name, said, found, SetDefault(name, actual.default))
+
+    def _can_be_optional(self, actual: Parameter) -> bool:
+        """A binding may put a default before a required parameter, which no stub can."""
+        listed = self._actual.positional
+        return actual not in listed or all(p.default for p in listed[listed.index(actual) :])
 
     def _of_kinds(self) -> Iterator[Fault]:
         kinds = [(own, self._actual_kind(own)) for own in self._stub.parameters]

@@ -139,7 +139,7 @@ def _read(path: Path) -> bytes:
 def expected_in_class(cls: RuntimeClass, declared: set[str]) -> Iterator[str]:
     """The names in one class's own body that a stub should have. It has `declared` already."""
     if cls.enum is not None and cls.binder:
-        yield from cls.enum
+        yield from filter(is_writable, cls.enum)
         return
     for name in (*cls.members, *cls.declared):
         if not name.startswith("_") and is_writable(name):

@@ -62,7 +62,7 @@ class NativeCalls:
                 self._add(traced)
             elif runtime.module(module):
                 stale.add(module)
-        advice = "so its calls are not used; run `truestub trace` again"
+        advice = "so the calls of that build are not used; run `truestub trace` again"
         self.warnings = [
             Failure(
                 Path(), "stale-trace", f"`{each}` is not the build that was traced, {advice}", 0

@@ -75,6 +75,8 @@ def exported(index: Index, module: Module, seen: frozenset[Module] = frozenset()
     for name, bindings in module.names.bindings.items():
         if any(is_exported(binding, name) for binding in bindings):
             found[name] = bindings[0].node.lineno
+        elif name in found and bindings[-1].node.lineno > found[name]:
+            del found[name]
     return found
 
 

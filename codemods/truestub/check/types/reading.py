@@ -31,6 +31,9 @@ _C_INTEGER = re.compile(
     r"(?:const )?(?:(?:un)?signed |long |short )*(?:int|long|short|(?:Py_s|s)?size_t|u?int\d+_t)"
 )
 _C_TYPES = {"double": "float", "long double": "float", "bint": "bool", "unicode": "str"}
+_C_TYPES |= {"float": "float", "longdouble": "float", "p_char": "bytes"}
+_C_TYPES |= {f"{sign}{name}": "int" for sign in "us" for name in ("char", "short", "int", "long")}
+_C_TYPES |= dict.fromkeys(("longlong", "ulonglong", "slonglong"), "int")
 # Bindings name the protocol that they convert through. The class is what a stub would say.
 _CONVERTED = {"SupportsInt": "int", "SupportsIndex": "int", "SupportsFloat": "float"}
 _CONVERTED |= {"SupportsComplex": "complex"}
@@ -99,8 +102,12 @@ class Reader:
             return read(text[1:-1])
         if text == "None" or (text == "void" and dialect is not Dialect.PYTHON):
             return NONE
-        if dialect is Dialect.CYTHON and (text in _C_TYPES or _C_INTEGER.fullmatch(text)):
-            return instance(self._runtime.builtin(_C_TYPES.get(text, "int")))
+        if dialect is Dialect.CYTHON or text.startswith("cython."):
+            c_name = text.removeprefix("cython.")
+            if c_name in _C_TYPES or _C_INTEGER.fullmatch(c_name):
+                return instance(self._runtime.builtin(_C_TYPES.get(c_name, "int")))
+            if c_name != text:
+                return UNKNOWN
         found = _SUBSCRIPTED.fullmatch(text)
         if dialect.is_binding and text.removeprefix("typing.") in _CONVERTED:
             return read(_CONVERTED[text.removeprefix("typing.")])

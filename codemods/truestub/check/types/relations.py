@@ -73,8 +73,13 @@ class Relations:
 
     def admits_constant(self, type_: Type, text: str) -> bool:
         """Whether the value with this `repr` is of a type."""
-        cls = self._runtime.builtin(type(ast.literal_eval(text)).__name__)
-        return self.admits(type_, cls, text)
+        value = ast.literal_eval(text)
+        if not self.admits(type_, self._runtime.builtin(type(value).__name__), text):
+            return False
+        items = arguments(type_) if is_a(type_, "tuple", "list", "set") else ()
+        if isinstance(value, tuple | list | set) and isinstance(type_, Instance) and items:
+            return all(self.admits_constant(items[0], repr(e)) for e in value if e is not ...)
+        return True
 
     def fits(self, narrow: Type, wide: Type) -> bool:
         """Whether nothing in the first type is known to lie outside the second."""

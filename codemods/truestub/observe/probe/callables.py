@@ -157,6 +157,8 @@ def _nanobind(function: Any) -> dict[str, Any]:
     if entries is None:  # Before nanobind 2.0.
         return {"dialect": "nanobind", "doc": function.__doc__, "name": function.__name__}
     texts = [filled(entry[0], entry[2]) for entry in entries]
+    if len(texts) > 1 and texts[0] == "def __new__(arg: object, /) -> object":
+        del texts[0]  # nanobind adds it for unpickling. A call of the class cannot use it.
     return {"dialect": "nanobind", "texts": texts, "home": getattr(function, "__module__", "")}
 
 

@@ -58,14 +58,14 @@ class Expressions(ast.NodeTransformer):
         if self._is_lost(node.value):
             return ast.Name(self._printer.gap())
         if not head.endswith("Literal"):
-            node.value, node.slice = self._visible(node.value), self.visit(node.slice)
+            node.value, node.slice = self.visible(node.value), self.visit(node.slice)
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return self._with_arguments(node, self._visible(node))
+        return self._with_arguments(node, self.visible(node))
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        return self._with_arguments(node, self._visible(node))
+        return self._with_arguments(node, self.visible(node))
 
     def _with_arguments(self, node: ast.expr, written: ast.expr) -> ast.expr:
         """A generic class with none means `Any` for each, which a strict checker refuses."""
@@ -90,9 +90,9 @@ class Expressions(ast.NodeTransformer):
             return False
         return symbol is None and head not in self._type_parameters
 
-    def _visible(self, node: ast.expr) -> ast.expr:
+    def visible(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Attribute):
-            return ast.Attribute(self._visible(node.value), node.attr)
+            return ast.Attribute(self.visible(node.value), node.attr)
         if not isinstance(node, ast.Name):
             return node
         name, stub = node.id, self._printer.place.module

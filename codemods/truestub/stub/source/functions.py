@@ -57,10 +57,7 @@ class FunctionCopier:
                 is_changed = actual.flow is not None and (actual.flow != "plain") != each.is_async
                 if not is_changed:
                     hides_result = bool(member.ask("call").get("hides_result"))
-                    is_known = decorators(self._index, each) & {
-                        "contextmanager",
-                        "asynccontextmanager",
-                    }
+                    is_known = decorators(self._index, each) & _TYPED_DECORATORS
                     return self._lines(each, hides_result and not is_known, self._doc(each))
         return None
 
@@ -73,7 +70,11 @@ class FunctionCopier:
             (each, index.written_name(function.parent, callee_of(each)))
             for each in node.decorator_list
         )
-        kept = [expression(each) for each, name in names if _is_kept(name, each)]
+        kept = [
+            expression(types.visible(each) if isinstance(each, ast.Name) else each)
+            for each, name in names
+            if _is_kept(name, each)
+        ]
         has_receiver = function.owner and "staticmethod" not in decorators(index, function)
         kinds, parts = list(kinds_of(node)), []
         for position, (arg, kind) in enumerate(zip(parameters(node), kinds, strict=True)):
@@ -89,6 +90,7 @@ class FunctionCopier:
 
 
 _ACCESSORS = {"setter", "deleter"}
+_TYPED_DECORATORS = {"contextmanager", "asynccontextmanager", "singledispatch"}
 
 
 def _labels(parameters: Sequence[Parameter]) -> list[str]:
@@ -99,7 +101,8 @@ def _labels(parameters: Sequence[Parameter]) -> list[str]:
 def _is_kept(name: str, node: ast.expr) -> bool:
     last = name.rpartition(".")[2]
     is_plain = all(not isinstance(each, ast.Lambda | ast.JoinedStr) for each in ast.walk(node))
-    return is_plain and last != "no_type_check" and is_known_decorator(last)
+    is_known = is_known_decorator(last) or last in _TYPED_DECORATORS
+    return is_plain and last != "no_type_check" and is_known
 
 
 def generics(node: ast.AST) -> str:

@@ -47,12 +47,26 @@ class ModuleWriter:
                 blocks[name] = self._block(name, name in offered)
                 used = (*_names_in(blocks[name]), *self._aliases)
                 pending += (each for each in used if each in bindings and each not in blocks)
-        stars = (Need("." * each.level + each.module, "*") for each in stub.names.stars)
+        taken = (each for each in stub.names.stars if self._has_run(absolute_module(each, stub)))
+        stars = (Need("." * each.level + each.module, "*") for each in taken)
+        made = sorted(self._module.members.keys() & self._wanted - bindings.keys())
+        index, parts = self._objects.printer.bridge.index, self._running.parts
+        unwritten = (n for n in made if n not in parts and index.own(stub, n) is None)
+        extras = [self._objects.member(stub, name, self._module) for name in unwritten]
         needs = dict.fromkeys((*self._needs, *self._objects.printer.names.needs, *stars))
-        body = [blocks[name] for name in bindings if name in blocks]
+        body = [*(blocks[name] for name in bindings if name in blocks), *extras]
         body += ([f"{alias} = {name}"] for name, alias in self._aliases.items())
         doc = (ast.get_docstring(stub.node) or "") * self._objects.sources.keeps_docstrings
         return stub_text(stub, self._objects.layout, doc, needs, self._exports, body)
+
+    def _has_run(self, origin: str) -> bool:
+        """Whether a star import has left its mark, as one in a branch not taken has not."""
+        runtime, own = self._module.runtime, self._module.members
+        if (other := runtime.object(runtime.ask("loaded", origin))) is None:
+            return False
+        names = other.ask("module")["exports"] or [n for n in other.members if n[0] != "_"]
+        same = [name for name in names if name in own and own[name] == other.members.get(name)]
+        return 2 * len(same) > len(names) or all(name in own for name in names)
 
     def _offered(self) -> Iterator[str]:
         bridge, members = self._objects.printer.bridge, self._module.members
@@ -99,12 +113,15 @@ class ModuleWriter:
 
     def _import(self, name: str, imports: list[Binding], is_offered: bool) -> Block:
         runtime = self._module.runtime
-        found = (
-            each
-            for each in imports
-            if each.imported and runtime.ask("loaded", absolute_module(each.imported, self._stub))
-        )
-        chosen = next(found, imports[0])
+
+        def evidence(binding: Binding) -> tuple[bool, bool]:
+            assert binding.imported
+            home, original = absolute_module(binding.imported, self._stub), binding.imported.name
+            is_loaded = bool(runtime.ask("loaded", home))
+            found = runtime.lookup(home, original) if is_loaded and original else None
+            return found is not None and found == self._module.members.get(name), is_loaded
+
+        chosen = max(imports, key=evidence)
         assert chosen.imported
         module, original, level = chosen.imported
         is_hidden = is_offered and name not in (self._exports or ())

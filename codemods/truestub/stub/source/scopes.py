@@ -79,6 +79,9 @@ class ScopeWriter:
             return None
         if self._cls and name in (self._cls.enum or ()):
             return None
+        made = member.as_class if member and isinstance(last.value, ast.Call) else None
+        if made and (made.is_record or made.name == name) and not self._defines_type(name, last):
+            return None
         if last.is_type_alias and last.value:
             return self._layout.statement(
                 f"type {name}{generics(last.node)} = {self._types.type(last.value)}"
@@ -162,7 +165,10 @@ class ScopeWriter:
         bases, merged = self._bases(cls, running)
         inner = ScopeWriter(self._objects, cls, member, self._aliases)
         body = list(inner.members())
-        if running and member and merged:
+        if running and running.is_named_tuple and running.owner("_fields") in merged:
+            bases = [self._printer.typing("NamedTuple")]
+            body[:0] = (block for _, block in self._objects.fields(cls, running))
+        elif running and member and merged:
             names = (e for e in self._objects.names(running, merged) if running.owner(e) in merged)
             wanted = (name for name in names if name[0] != "_" or is_dunder(name))
             body += (self._objects.member(cls, name, member) for name in wanted)
