@@ -2,6 +2,7 @@
 
 mpiexec starts the ranks, each with one thread. The libraries take turns, and a figure is the median
 over the turns of the slowest rank's mean. A size is that of the whole tensor, gathered or not.
+send_recv is a stream of messages from each even rank to the next, and ping_pong is there and back.
 """
 
 import argparse
@@ -18,6 +19,12 @@ SIZES = {"4 B": 4, "4 KiB": 2**12, "256 KiB": 2**18, "4 MiB": 2**22, "64 MiB": 2
 TURNS, SECONDS = 7, 0.06
 
 
+NAMES = (
+    *("all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "gather", "scatter"),
+    *("all_to_all", "barrier", "send_recv", "ping_pong"),
+)
+
+
 def contenders(name, size, gloo):
     import torch
     import torch.distributed as c10d
@@ -27,36 +34,39 @@ def contenders(name, size, gloo):
 
     comm = MPI.COMM_WORLD
     part = torch.zeros(max(1, size // 4 // comm.size))
-    is_split = name in ("all_gather", "reduce_scatter")
+    is_split = name in ("all_gather", "reduce_scatter", "gather", "scatter", "all_to_all")
     whole = torch.zeros(len(part) * comm.size if is_split else size // 4)
-    whole_array, part_array = whole.numpy(), part.numpy()
-    own, theirs, arguments, mpi = {
-        "all_reduce": (
-            "all_reduce",
-            "all_reduce",
-            (whole,),
-            (comm.Allreduce, MPI.IN_PLACE, whole_array),
-        ),
-        "all_gather": (
-            "all_gather_into_tensor",
-            "all_gather_single",
-            (whole, part),
-            (comm.Allgather, part_array, whole_array),
-        ),
+    other, peer, is_root = torch.zeros_like(whole), comm.rank ^ 1, comm.rank == 0
+    parts = list(whole.chunk(comm.size)) if is_root else None
+    whole_array, part_array, other_array = whole.numpy(), part.numpy(), other.numpy()
+    way = "recv" if comm.rank % 2 else "send"
+    function, arguments, mpi, mpi_arguments = {
+        "all_reduce": ("all_reduce", (whole,), "Allreduce", (MPI.IN_PLACE, whole_array)),
+        "all_gather": ("all_gather_single", (whole, part), "Allgather", (part_array, whole_array)),
         "reduce_scatter": (
-            "reduce_scatter_tensor",
-            "reduce_scatter_single",
-            (part, whole),
-            (comm.Reduce_scatter_block, whole_array, part_array),
+            *("reduce_scatter_single", (part, whole)),
+            *("Reduce_scatter_block", (whole_array, part_array)),
         ),
-        "broadcast": ("broadcast", "broadcast", (whole, 0), (comm.Bcast, whole_array, 0)),
-    }[name]
-    through_torch = getattr(c10d, theirs)
+        "broadcast": ("broadcast", (whole, 0), "Bcast", (whole_array, 0)),
+        "reduce": ("reduce", (whole, 0), "Reduce", (whole_array, other_array)),
+        "gather": ("gather", (part, parts, 0), "Gather", (part_array, whole_array)),
+        "scatter": ("scatter", (part, parts, 0), "Scatter", (whole_array, part_array)),
+        "all_to_all": ("all_to_all_single", (other, whole), "Alltoall", (whole_array, other_array)),
+        "barrier": ("barrier", (), "Barrier", ()),
+    }.get(name, (way, (whole, peer), way.title(), (whole_array, peer)))
+
+    def of(library, function):
+        if name != "ping_pong":
+            return getattr(library, function)
+        back = {"send": "recv", "recv": "send", "Send": "Recv", "Recv": "Send"}[function]
+        first, second = getattr(library, function), getattr(library, back)
+        return lambda *args, **kwargs: (first(*args, **kwargs), second(*args, **kwargs))
+
     return {
-        "refdist": (getattr(refdist, own), arguments, {}),
-        "via torch": (through_torch, arguments, {}),
-        "Gloo": (through_torch, arguments, {"group": gloo}),
-        "MPICH": (mpi[0], mpi[1:], {}),
+        "refdist": (of(refdist, function), arguments, {}),
+        "via torch": (of(c10d, function), arguments, {}),
+        "Gloo": (of(c10d, function), arguments, {"group": gloo}),
+        "MPICH": (of(comm, mpi), mpi_arguments, {}),
     }
 
 
@@ -91,7 +101,7 @@ def measure(folder, names):
 
     results = {name: {} for name in names}
     for name in names:
-        for label, size in SIZES.items():
+        for label, size in SIZES.items() if name != "barrier" else [("4 B", 4)]:
             calls = contenders(name, size, gloo)
             first = {key: min(seconds(call, 2) for _ in range(2)) for key, call in calls.items()}
             counts = {key: max(2, int(SECONDS / each)) for key, each in first.items()}
@@ -115,47 +125,55 @@ def run(ranks, names):
         return json.loads(Path(folder, "results").read_text())
 
 
-def show(title, rows):
-    def line(label, cell):
-        print(f"| {label} | {' | '.join(cell(row) for row in rows.values())} |")
-
-    print(f"\n| {title} | {' | '.join(rows)} |\n|---|{'--:|' * len(rows)}")
-    for key in next(iter(rows.values())):
-        line(
-            f"{key}, µs", lambda row, key=key: f"{row[key] * 1e6:,.{1 if row[key] < 1e-4 else 0}f}"
-        )
-    for peer, own in (("Gloo", "refdist"), ("MPICH", "refdist"), ("Gloo", "via torch")):
-        line(f"{peer} / {own}", lambda row, peer=peer, own=own: f"{row[peer] / row[own]:.2f}")
+def show(title, results, cell):
+    print(f"\n| {title} | {' | '.join(SIZES)} |\n|---|{'--:|' * len(SIZES)}")
+    for name, rows in results.items():
+        print(f"| {name} | {' | '.join(cell(rows[e]) if e in rows else '' for e in SIZES)} |")
 
 
-def plot(by_ranks, path):
+def report(ranks, results, shows_times):
+    for key in ("refdist", "via torch", "Gloo", "MPICH") if shows_times else ():
+        show(f"{key}, µs, {ranks} ranks", results, lambda row, key=key: f"{row[key] * 1e6:,.1f}")
+    for peer, own in (("MPICH", "refdist"), ("Gloo", "via torch")):
+        title = f"{peer} / {own}, {ranks} ranks"
+        show(title, results, lambda row, peer=peer, own=own: f"{row[peer] / row[own]:.2f}")
+    names = {"all_gather", "reduce_scatter", "broadcast", "all_to_all", "barrier", "send_recv"}
+    rows = [row for name in names & results.keys() for row in results[name].values()]
+    if ratios := [row["MPICH"] / row["refdist"] for row in rows]:
+        mean, listed = statistics.geometric_mean(ratios), ", ".join(sorted(names & results.keys()))
+        print(f"\nAgainst MPICH over {listed}: worst {min(ratios):.2f}, geometric mean {mean:.2f}")
+
+
+def plot(ranks, results, path):
     import matplotlib.pyplot as plt
 
-    figure, panels = plt.subplots(1, len(by_ranks), figsize=(9, 3.4), sharey=True, squeeze=False)
-    for panel, (ranks, rows) in zip(panels[0], by_ranks.items(), strict=True):
+    figure, panels = plt.subplots(3, 4, figsize=(13, 8.5), sharey=True, layout="constrained")
+    for panel, (name, rows) in zip(panels.flat, results.items(), strict=False):
         for key in next(iter(rows.values())):
-            panel.semilogy(list(rows), [row[key] * 1e6 for row in rows.values()], "o-", label=key)
-        panel.set_title(f"float32 all_reduce, {ranks} ranks on {os.cpu_count()} cores")
+            labels = list(rows) if name != "barrier" else ["no data"]
+            panel.semilogy(labels, [row[key] * 1e6 for row in rows.values()], "o-", label=key)
+        panel.set_title(name)
+        panel.tick_params(labelsize=8)
         panel.grid(alpha=0.3)
-    panels[0][0].set_ylabel("microseconds")
-    panels[0][0].legend()
-    figure.savefig(path, bbox_inches="tight", dpi=90)
+    for panel in panels.flat[len(results) :]:
+        panel.axis("off")
+    panels.flat[-1].legend(*panels.flat[0].get_legend_handles_labels(), loc="center")
+    figure.suptitle(f"float32, {ranks} ranks on {os.cpu_count()} cores, in microseconds")
+    figure.savefig(path, dpi=70)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    everything = ["all_reduce", "all_gather", "reduce_scatter", "broadcast"]
-    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
+    parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--ranks", nargs="+", type=int, default=[2, 4])
-    parser.add_argument("--plot", help="a picture to draw of all_reduce")
+    parser.add_argument("--plot", help="a picture to draw, with {} for the number of ranks")
+    parser.add_argument("--times", action="store_true", help="print the times, not only ratios")
     parser.add_argument("--as-rank", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.as_rank:
         measure(options.as_rank, options.only)
     else:
-        found = {ranks: run(ranks, options.only) for ranks in options.ranks}
-        for ranks, results in found.items():
-            for name, rows in results.items():
-                show(f"{name}, {ranks} ranks", rows)
-        if options.plot:
-            plot({ranks: results["all_reduce"] for ranks, results in found.items()}, options.plot)
+        for ranks in options.ranks:
+            report(ranks, results := run(ranks, options.only), options.times)
+            if options.plot:
+                plot(ranks, results, options.plot.format(ranks))

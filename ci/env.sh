@@ -37,3 +37,16 @@ use_env() {
     fi
     export VIRTUAL_ENV="$folder" PATH="$folder/bin:$PATH"
 }
+
+# `use_conda DIR PACKAGES...` installs programs from conda-forge, once.
+use_conda() {
+    [[ -d "$1/conda-meta" ]] || micromamba create --quiet --yes -p "$PWD/$1" -c conda-forge "${@:2}"
+}
+
+# Without libucc, its tests are skipped.
+use_ucc() {
+    if [[ -z "${UCC_HOME:-}" && "$(uname)" == Linux ]] && command -v micromamba >/dev/null; then
+        use_conda .venv-ucc ucc=1.8.0
+        export UCC_HOME="$PWD/.venv-ucc"
+    fi
+}

@@ -12,10 +12,6 @@
 #define YIELD_NANOSECONDS 500000
 #define SLEEP_NANOSECONDS 50000000
 
-static bool has_changed(rd_beacon *beacon, uint32_t old) {
-    return atomic_load_explicit(&beacon->count, memory_order_acquire) != old;
-}
-
 static int64_t nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -37,28 +33,34 @@ void rd_raise(rd_beacon *beacon) {
         syscall(SYS_futex, &beacon->count, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-static bool sleep_on(rd_beacon *beacon, uint32_t old) {
-    struct timespec limit = {0, SLEEP_NANOSECONDS};
-    atomic_fetch_add(&beacon->sleepers, 1);
-    syscall(SYS_futex, &beacon->count, FUTEX_WAIT, old, &limit, NULL, 0);
-    atomic_fetch_sub(&beacon->sleepers, 1);
-    return has_changed(beacon, old);
+void rd_nudge(rd_beacon *beacon) {
+    if (atomic_load(&beacon->sleepers)) rd_raise(beacon);
 }
 
-bool rd_wait(rd_beacon *beacon, uint32_t old, const rd_watch *watch) {
+static bool sleep_on(rd_beacon *beacon, rd_condition condition, const void *subject) {
+    struct timespec limit = {0, SLEEP_NANOSECONDS};
+    atomic_fetch_add(&beacon->sleepers, 1);
+    uint32_t old = atomic_load(&beacon->count);
+    if (!condition(subject)) syscall(SYS_futex, &beacon->count, FUTEX_WAIT, old, &limit, NULL, 0);
+    atomic_fetch_sub(&beacon->sleepers, 1);
+    return atomic_load(&beacon->count) != old || condition(subject);
+}
+
+bool rd_wait(rd_beacon *beacon, rd_condition condition, const void *subject, rd_watch *watch) {
     /* Where ranks share a core, spinning only keeps the awaited one from running. */
     for (int spin = watch->may_spin ? 0 : SPINS - 1; spin < SPINS; spin++) {
-        if (has_changed(beacon, old)) return true;
+        if (condition(subject)) return true;
         relax();
     }
+    watch->settle(watch);
     int64_t deadline = nanoseconds() + YIELD_NANOSECONDS;
     do {
         sched_yield();
-        if (has_changed(beacon, old)) return true;
+        if (condition(subject)) return true;
     } while (nanoseconds() < deadline);
-    if (sleep_on(beacon, old)) return true;
+    if (sleep_on(beacon, condition, subject)) return true;
     do {
-        if (!watch->notify(watch->context, true)) return false;
-    } while (!sleep_on(beacon, old));
-    return watch->notify(watch->context, false);
+        if (!watch->notify(watch, true)) return false;
+    } while (!sleep_on(beacon, condition, subject));
+    return watch->notify(watch, false);
 }

@@ -1,30 +1,43 @@
-/* A counter in shared memory, on whose change another process can wait. */
+/* A counter in shared memory, on which a process can sleep until another has news for it. */
 #ifndef REFDIST_BEACON_H
 #define REFDIST_BEACON_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define RD_CACHE_LINE 64
+
+typedef struct {
+    char *data;
+    size_t bytes;
+} rd_span;
 
 typedef struct {
     _Atomic uint32_t count;
     _Atomic uint32_t sleepers;
 } rd_beacon;
 
-/* Told about every 50 ms that a wait goes on, and once that such a wait has ended.
- * It returns false to give up. */
-typedef struct {
-    bool (*notify)(void *context, bool is_stalled);
-    void *context;
+typedef struct rd_watch rd_watch;
+struct rd_watch {
+    /* Told, perhaps more than once, that the call will take longer than a few microseconds. */
+    void (*settle)(rd_watch *watch);
+    /* Told about every 50 ms that a wait goes on, and once that such a wait has ended.
+     * It returns false to give up. */
+    bool (*notify)(rd_watch *watch, bool is_stalled);
     bool may_spin; /* Every rank has a core of its own. */
-} rd_watch;
+};
+
+typedef bool (*rd_condition)(const void *subject);
 
 /* Publishes all earlier writes. */
 void rd_raise(rd_beacon *beacon);
 
-/* Until the count differs from `old`. False if the watch gave up. */
-bool rd_wait(rd_beacon *beacon, uint32_t old, const rd_watch *watch);
+/* After a sequentially consistent write that may have made a sleeper's condition true. */
+void rd_nudge(rd_beacon *beacon);
+
+/* Until the condition holds, or the beacon is raised during a sleep. False if the watch gave up. */
+bool rd_wait(rd_beacon *beacon, rd_condition condition, const void *subject, rd_watch *watch);
 
 #endif

@@ -1,13 +1,16 @@
 #include "channel.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* A slot starts with one cache line. A tiny all_reduce fits in it, and so costs one cache miss. */
+#define TINY_BYTES 32
+
+/* A slot starts with one cache line. A tiny call fits in it, and so costs one cache miss. */
 typedef struct {
     rd_beacon filled;
     rd_claim claim;
     uint64_t longest; /* The most bytes that the rank sends to any other. */
-    char tiny[32];
+    char tiny[TINY_BYTES];
 } header;
 _Static_assert(sizeof(header) == RD_CACHE_LINE, "a header is one cache line");
 
@@ -36,18 +39,29 @@ bool rd_has_arrived(const rd_channel *channel, int rank) {
     return atomic_load(&header_of(channel, rank)->filled.count) != uses_so_far(channel);
 }
 
-static bool meet(const rd_channel *channel, const rd_watch *watch) {
+typedef struct {
+    const rd_beacon *filled;
+    uint32_t uses;
+} awaited_slot;
+
+static bool is_filled(const void *subject) {
+    const awaited_slot *slot = subject;
+    return atomic_load(&slot->filled->count) != slot->uses;
+}
+
+static bool meet(const rd_channel *channel, rd_watch *watch) {
     rd_raise(&header_of(channel, channel->rank)->filled);
     for (int rank = 0; rank < channel->size; rank++) {
         rd_beacon *filled = &header_of(channel, rank)->filled;
-        if (rank != channel->rank && !rd_wait(filled, uses_so_far(channel), watch)) return false;
+        awaited_slot slot = {filled, uses_so_far(channel)};
+        if (rank != channel->rank && !rd_wait(filled, is_filled, &slot, watch)) return false;
     }
     return true;
 }
 
 /* The first step of a call. `longest` goes in as this rank's, and comes out as the group's. */
 static rd_status agree(const rd_channel *channel, rd_claim claim, size_t *longest,
-                       const rd_watch *watch) {
+                       rd_watch *watch) {
     header *own = header_of(channel, channel->rank);
     own->claim = claim;
     own->longest = *longest;
@@ -81,10 +95,9 @@ static size_t share_of(size_t bytes, int ways) {
 }
 
 static rd_status all_reduce_at_once(rd_channel *channel, rd_claim claim, rd_span values,
-                                    const rd_reduction *how, const rd_watch *watch) {
+                                    const rd_reduction *how, rd_watch *watch) {
     const char *sources[RD_MAX_RANKS];
-    size_t offset = values.bytes <= sizeof(((header *)0)->tiny) ? offsetof(header, tiny)
-                                                                : sizeof(header);
+    size_t offset = values.bytes <= TINY_BYTES ? offsetof(header, tiny) : sizeof(header);
     size_t longest = 0;
     channel->step++;
     copy_in((char *)header_of(channel, channel->rank) + offset, values);
@@ -100,7 +113,7 @@ static rd_status all_reduce_at_once(rd_channel *channel, rd_claim claim, rd_span
 /* Each rank reduces one part of every chunk. A slot holds the rank's input for the others' parts
  * of this chunk, and in its own part its result for the chunk before. So a chunk takes one step. */
 static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_span values,
-                                     const rd_reduction *how, const rd_watch *watch) {
+                                     const rd_reduction *how, rd_watch *watch) {
     const char *sources[RD_MAX_RANKS];
     int own = channel->rank, size = channel->size;
     size_t part = share_of(channel->slot_bytes, size), longest = 0;
@@ -133,7 +146,7 @@ static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_spa
 }
 
 rd_status rd_all_reduce(rd_channel *channel, uint64_t signature, rd_span values,
-                        const rd_reduction *how, const rd_watch *watch) {
+                        const rd_reduction *how, rd_watch *watch) {
     rd_claim claim = {signature, 0};
     bool is_small = values.bytes * (size_t)channel->size <= ONE_STEP_BYTES;
     return is_small && values.bytes <= channel->slot_bytes
@@ -141,54 +154,103 @@ rd_status rd_all_reduce(rd_channel *channel, uint64_t signature, rd_span values,
                : all_reduce_in_parts(channel, claim, values, how, watch);
 }
 
-/* Where in the sender's slot the bytes for a receiver are. A rank needs no place for itself. */
-static size_t place(int sender, int receiver, size_t part, bool is_shared) {
-    return is_shared ? 0 : (size_t)(receiver - (receiver > sender)) * part;
+typedef struct {
+    rd_channel *channel;
+    bool is_shared;
+    const rd_span *sends, *receives;
+    const rd_reduction *how;
+    int ways;    /* Among how many receivers a slot is divided. */
+    size_t part; /* The most bytes for each of them in one step. */
+} exchange;
+
+/* Where the sender puts this step's bytes for a receiver. A rank needs no place for itself. */
+static char *place(const exchange *call, int sender, int receiver, size_t at) {
+    header *first = header_of(call->channel, sender);
+    size_t position = call->is_shared ? 0 : (size_t)(receiver - (receiver > sender));
+    bool is_tiny = !at && first->longest * (size_t)call->ways <= TINY_BYTES;
+    return is_tiny ? first->tiny + position * first->longest
+                   : (char *)(first + 1) + position * call->part;
 }
 
-static void post(const rd_channel *channel, bool is_shared, const rd_span *sends, size_t at,
-                 size_t part) {
-    int own = channel->rank;
-    for (int rank = 0; rank < channel->size; rank++) {
-        if (rank == own || !sends[rank].bytes) continue;
-        copy_in(slot_of(channel, own) + place(own, rank, part, is_shared),
-                piece(sends[rank], at, part));
-        if (is_shared) return;
+static void post(const exchange *call, size_t at) {
+    int own = call->channel->rank;
+    for (int rank = 0; rank < call->channel->size; rank++) {
+        if (rank == own || !call->sends[rank].bytes) continue;
+        copy_in(place(call, own, rank, at), piece(call->sends[rank], at, call->part));
+        if (call->is_shared) return;
     }
 }
 
-static void collect(const rd_channel *channel, bool is_shared, rd_span kept,
-                    const rd_span *receives, const rd_reduction *how, size_t at, size_t part) {
+static void collect(const exchange *call, size_t at) {
     const char *sources[RD_MAX_RANKS];
-    int own = channel->rank;
-    rd_span result = piece(receives[own], at, part);
-    for (int rank = 0; rank < channel->size; rank++) {
-        sources[rank] = rank == own ? piece(kept, at, part).data
-                                    : slot_of(channel, rank) + place(rank, own, part, is_shared);
-        if (!how && rank != own) copy_out(piece(receives[rank], at, part), sources[rank]);
+    int own = call->channel->rank, size = call->channel->size;
+    rd_span result = piece(call->receives[own], at, call->part);
+    for (int rank = 0; rank < size; rank++) {
+        sources[rank] = rank == own ? piece(call->sends[own], at, call->part).data
+                                    : place(call, rank, own, at);
+        if (!call->how && rank != own)
+            copy_out(piece(call->receives[rank], at, call->part), sources[rank]);
     }
-    if (how) {
-        rd_reduce(how, result.data, NULL, sources, channel->size, result.bytes);
-    } else if (result.bytes && result.data != sources[own]) {
-        memmove(result.data, sources[own], result.bytes);
+    if (call->how) {
+        rd_reduce(call->how, result.data, NULL, sources, size, result.bytes);
+    } else if (result.data != sources[own]) {
+        copy_out(result, sources[own]);
     }
 }
 
-rd_status rd_exchange(rd_channel *channel, rd_claim claim, bool is_shared, const rd_span *sends,
-                      const rd_span *receives, const rd_reduction *how, const rd_watch *watch) {
-    int others = channel->size - 1;
-    size_t part = share_of(channel->slot_bytes, is_shared || !others ? 1 : others), longest = 0;
+static rd_status run_exchange(const exchange *call, rd_claim claim, rd_watch *watch) {
+    rd_channel *channel = call->channel;
+    size_t longest = 0;
     for (int rank = 0; rank < channel->size; rank++)
-        if (sends[rank].bytes > longest) longest = sends[rank].bytes;
-    /* What a rank sends to itself must fill what it receives, or the copy would overrun. */
-    claim.balance += sends[channel->rank].bytes != receives[channel->rank].bytes;
-    for (size_t at = 0; !at || at < longest; at += part) {
+        if (call->sends[rank].bytes > longest) longest = call->sends[rank].bytes;
+    for (size_t at = 0; !at || at < longest; at += call->part) {
         channel->step++;
-        post(channel, is_shared, sends, at, part);
+        if (!at) header_of(channel, channel->rank)->longest = longest;
+        post(call, at);
         rd_status status = !at ? agree(channel, claim, &longest, watch)
                                : meet(channel, watch) ? RD_DONE : RD_GAVE_UP;
         if (status != RD_DONE) return status;
-        collect(channel, is_shared, sends[channel->rank], receives, how, at, part);
+        collect(call, at);
     }
     return RD_DONE;
+}
+
+static bool is_same(rd_span a, rd_span b) { return a.data == b.data && a.bytes == b.bytes; }
+
+/* Whether a result could overwrite a span before it has been sent. It may take its very place,
+ * since each piece is sent before that piece of the result is written. */
+static bool is_in_the_way(rd_span sent, const rd_span *receives, int size, int own) {
+    for (int rank = 0; sent.bytes && rank < size; rank++) {
+        rd_span to = receives[rank];
+        bool is_crossed = to.bytes && (uintptr_t)to.data < (uintptr_t)sent.data + sent.bytes &&
+                          (uintptr_t)sent.data < (uintptr_t)to.data + to.bytes;
+        if (is_crossed && !(is_same(to, sent) && is_same(to, receives[own]))) return true;
+    }
+    return false;
+}
+
+rd_status rd_exchange(rd_channel *channel, rd_claim claim, bool is_shared, const rd_span *sends,
+                      const rd_span *receives, const rd_reduction *how, rd_watch *watch) {
+    int own = channel->rank, size = channel->size, ways = is_shared || size == 1 ? 1 : size - 1;
+    rd_span apart[RD_MAX_RANKS];
+    char *copies[RD_MAX_RANKS];
+    int count = 0;
+    rd_status status = RD_DONE;
+    for (int rank = 0; rank < size && status == RD_DONE; rank++) {
+        apart[rank] = sends[rank];
+        if (rank && is_same(sends[rank], sends[rank - 1])) {
+            apart[rank] = apart[rank - 1];
+        } else if (is_in_the_way(sends[rank], receives, size, own)) {
+            apart[rank].data = copies[count++] = malloc(sends[rank].bytes);
+            if (apart[rank].data) copy_in(apart[rank].data, sends[rank]);
+            else status = RD_NO_MEMORY;
+        }
+    }
+    /* What a rank sends to itself must fill what it receives, or the copy would overrun. */
+    claim.balance += sends[own].bytes != receives[own].bytes;
+    exchange call = {channel, is_shared, apart, receives, how, ways,
+                     share_of(channel->slot_bytes, ways)};
+    if (status == RD_DONE) status = run_exchange(&call, claim, watch);
+    while (count) free(copies[--count]);
+    return status;
 }

@@ -20,16 +20,11 @@ typedef struct {
 } rd_channel;
 
 typedef struct {
-    char *data;
-    size_t bytes;
-} rd_span;
-
-typedef struct {
     uint64_t signature; /* Must be equal on all ranks. */
     uint64_t balance;   /* Must sum to zero over them. */
 } rd_claim;
 
-typedef enum { RD_DONE, RD_MISMATCH, RD_GAVE_UP } rd_status;
+typedef enum { RD_DONE, RD_MISMATCH, RD_GAVE_UP, RD_NO_MEMORY } rd_status;
 
 size_t rd_channel_bytes(int size, size_t slot_bytes);
 
@@ -37,12 +32,13 @@ size_t rd_channel_bytes(int size, size_t slot_bytes);
 bool rd_has_arrived(const rd_channel *channel, int rank);
 
 rd_status rd_all_reduce(rd_channel *channel, uint64_t signature, rd_span values,
-                        const rd_reduction *how, const rd_watch *watch);
+                        const rd_reduction *how, rd_watch *watch);
 
 /* Send `sends[j]` to each rank j, and receive from each rank i into `receives[i]`.
  * `is_shared` says that every send that is not empty is the same span.
- * With `how`, all that arrives is reduced into this rank's own entry of `receives`. */
+ * With `how`, all that arrives is reduced into this rank's own entry of `receives`.
+ * What is sent may overlap what is received. */
 rd_status rd_exchange(rd_channel *channel, rd_claim claim, bool is_shared, const rd_span *sends,
-                      const rd_span *receives, const rd_reduction *how, const rd_watch *watch);
+                      const rd_span *receives, const rd_reduction *how, rd_watch *watch);
 
 #endif

@@ -1,14 +1,6 @@
 /* refdist._core.Channel. One thread may use it at a time. */
 #include "binding.h"
 
-typedef struct {
-    PyObject_HEAD
-    Py_buffer memory;
-    rd_channel channel;
-    const rd_kernels *kernels;
-    bool may_spin;
-} Channel;
-
 static void destroy(PyObject *self) {
     PyBuffer_Release(&((Channel *)self)->memory);
     free_instance(self);
@@ -39,61 +31,44 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     return (PyObject *)self;
 }
 
-static bool read_hash(PyObject *number, uint64_t *hash) {
-    *hash = PyLong_AsUnsignedLongLongMask(number);
-    return *hash != (uint64_t)-1 || !PyErr_Occurred();
-}
+/* A shorter call keeps the GIL, unless it has to wait for a late rank. */
+#define BRIEF_BYTES (16 * 1024)
 
-static bool read_spans(PyObject *list, int size, rd_span *spans) {
-    if (!PyList_Check(list) || PyList_Size(list) != size) {
-        PyErr_SetString(PyExc_TypeError, "expected a list with one span for each rank");
-        return false;
-    }
-    for (int rank = 0; rank < size; rank++) {
-        PyObject *pair = PyList_GetItem(list, rank);
-        PyObject *bytes = pair ? PyTuple_GetItem(pair, 1) : NULL;
-        if (!bytes || !read_span(PyTuple_GetItem(pair, 0), bytes, &spans[rank])) return false;
-    }
-    return true;
-}
-
-static PyObject *finish(python_watch *watch, rd_status status) {
-    PyEval_RestoreThread(watch->thread);
-    return status == RD_GAVE_UP ? NULL : PyBool_FromLong(status == RD_DONE);
-}
-
-static PyObject *all_reduce(Channel *self, PyObject *const *args, Py_ssize_t count) {
-    uint64_t signature;
-    rd_span values;
-    rd_reduction how = {.kernels = self->kernels};
-    if (!has_count(count, 7) || !read_hash(args[0], &signature) ||
-        !read_span(args[1], args[2], &values) ||
-        !read_reduction(args[3], args[4], values.bytes, &how))
-        return NULL;
-    python_watch context = {args[5], args[6], PyEval_SaveThread()};
-    rd_watch watch = {notify_python, &context, self->may_spin};
-    return finish(&context, rd_all_reduce(&self->channel, signature, values, &how, &watch));
-}
-
-static PyObject *exchange(Channel *self, PyObject *const *args, Py_ssize_t count) {
+int run_collective(Channel *self, const Plan *plan, char *const *addresses, PyObject *callback) {
     rd_channel *channel = &self->channel;
-    rd_claim claim;
-    rd_span sends[RD_MAX_RANKS], receives[RD_MAX_RANKS];
-    rd_reduction how = {.kernels = self->kernels};
-    if (!has_count(count, 8) || !read_hash(args[0], &claim.signature) ||
-        !read_hash(args[1], &claim.balance) || !read_spans(args[3], channel->size, sends) ||
-        !read_spans(args[4], channel->size, receives))
+    rd_span spans[2 * RD_MAX_RANKS];
+    rd_reduction how = {self->kernels, plan->dtype, plan->op};
+    if (plan->blocks_count != (plan->kind == ALL_REDUCE ? 1 : 2 * channel->size) ||
+        plan->kind >= SEND) {
+        PyErr_SetString(PyExc_ValueError, "the plan is for another group, or for a message");
+        return -1;
+    }
+    if (!locate(plan, addresses, spans)) return -1;
+    python_watch watch = watch_of(callback, plan->source, self->may_spin);
+    if (plan->longest > BRIEF_BYTES) watch.base.settle(&watch.base);
+    rd_status status =
+        plan->kind == ALL_REDUCE
+            ? rd_all_reduce(channel, plan->claim.signature, spans[0], &how, &watch.base)
+            : rd_exchange(channel, plan->claim, plan->kind == SHARE, spans, spans + channel->size,
+                          plan->reduces ? &how : NULL, &watch.base);
+    take_gil(&watch);
+    if (status == RD_NO_MEMORY) PyErr_NoMemory();
+    return status == RD_DONE ? 1 : status == RD_MISMATCH ? 0 : -1;
+}
+
+static PyObject *run(Channel *self, PyObject *args) {
+    PyObject *list, *callback;
+    Plan *plan;
+    char *addresses[MAX_TENSORS];
+    if (!PyArg_ParseTuple(args, "O!O!O", types_of(self)->plan, &plan, &PyList_Type, &list, &callback))
         return NULL;
-    bool is_shared = args[2] == Py_True, reduces = args[5] != Py_None;
-    PyObject *op = reduces ? PyTuple_GetItem(args[5], 1) : NULL;
-    size_t bytes = receives[channel->rank].bytes;
-    if (reduces && (!op || !read_reduction(PyTuple_GetItem(args[5], 0), op, bytes, &how)))
-        return NULL;
-    python_watch context = {args[6], args[7], PyEval_SaveThread()};
-    rd_watch watch = {notify_python, &context, self->may_spin};
-    const rd_reduction *reduction = reduces ? &how : NULL;
-    return finish(&context,
-                  rd_exchange(channel, claim, is_shared, sends, receives, reduction, &watch));
+    for (int position = 0; position < plan->tensors; position++) {
+        PyObject *number = PyList_GetItem(list, position);
+        if (!number || !read_address(number, &addresses[position])) return NULL;
+    }
+    if (!PyCallable_Check(callback)) return PyErr_Format(PyExc_TypeError, "expected a function");
+    int outcome = run_collective(self, plan, addresses, callback);
+    return outcome < 0 ? NULL : PyBool_FromLong(outcome);
 }
 
 static PyObject *has_arrived(Channel *self, PyObject *number) {
@@ -102,15 +77,10 @@ static PyObject *has_arrived(Channel *self, PyObject *number) {
     return PyBool_FromLong(rd_has_arrived(&self->channel, (int)rank));
 }
 
-#define METHOD(function) (PyCFunction)(void (*)(void))(function)
-
 static PyMethodDef methods[] = {
-    {"all_reduce", METHOD(all_reduce), METH_FASTCALL,
-     "all_reduce($self, signature, address, nbytes, dtype, op, watch, subject, /)\n--\n\n"
-     "Reduce in place. False, with nothing written, if the ranks' signatures differ."},
-    {"exchange", METHOD(exchange), METH_FASTCALL,
-     "exchange($self, signature, balance, is_shared, sends, receives, reduction, watch, subject, /)"
-     "\n--\n\nAny other collective. False, with nothing written, if the ranks disagree."},
+    {"run", METHOD(run), METH_VARARGS,
+     "run($self, plan, addresses, watch, /)\n--\n\n"
+     "Carry out a collective. False, with nothing written, if the ranks disagree."},
     {"has_arrived", METHOD(has_arrived), METH_O,
      "has_arrived($self, rank, /)\n--\n\nWhether a rank has reached the step that this one is in."},
     {NULL, NULL, 0, NULL},

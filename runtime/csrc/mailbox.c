@@ -1,9 +1,12 @@
 #include "mailbox.h"
 
-#define CELLS 4
+#define CELLS 8
+_Static_assert(sizeof(rd_cell) == RD_CACHE_LINE, "a cell starts with one cache line");
 
+/* The receiver looks only at the cells, and the sender at `released` only when it seems to have
+ * no room. So a small message costs one cache miss. */
 typedef struct {
-    _Alignas(RD_CACHE_LINE) _Atomic uint32_t posted;
+    _Alignas(RD_CACHE_LINE) _Atomic uint32_t sent, known_released;
     _Alignas(RD_CACHE_LINE) _Atomic uint32_t released;
 } ring;
 
@@ -30,23 +33,30 @@ static rd_cell *cell_of(const rd_mailbox *mailbox, ring *ring, uint32_t number) 
 
 rd_cell *rd_vacant(const rd_mailbox *mailbox, int receiver) {
     ring *ring = ring_of(mailbox, mailbox->rank, receiver);
-    uint32_t posted = atomic_load(&ring->posted);
-    return posted - atomic_load(&ring->released) < CELLS ? cell_of(mailbox, ring, posted) : NULL;
+    uint32_t released = atomic_load(&ring->known_released), sent = atomic_load(&ring->sent);
+    if (sent - released >= CELLS) {
+        released = atomic_load(&ring->released);
+        atomic_store_explicit(&ring->known_released, released, memory_order_release);
+    }
+    return sent - released < CELLS ? cell_of(mailbox, ring, sent) : NULL;
 }
 
-void rd_post(const rd_mailbox *mailbox, int receiver) {
-    atomic_fetch_add(&ring_of(mailbox, mailbox->rank, receiver)->posted, 1);
-    rd_raise(rd_bell(mailbox, receiver));
+void rd_dispatch(const rd_mailbox *mailbox, int receiver) {
+    ring *ring = ring_of(mailbox, mailbox->rank, receiver);
+    uint32_t sent = atomic_load(&ring->sent);
+    atomic_store_explicit(&ring->sent, sent + 1, memory_order_release);
+    atomic_store(&cell_of(mailbox, ring, sent)->serial, sent + 1);
+    rd_nudge(rd_bell(mailbox, receiver));
 }
 
-const rd_cell *rd_oldest(const rd_mailbox *mailbox, int sender) {
+rd_cell *rd_oldest(const rd_mailbox *mailbox, int sender) {
     ring *ring = ring_of(mailbox, sender, mailbox->rank);
     uint32_t released = atomic_load(&ring->released);
-    return atomic_load(&ring->posted) != released ? cell_of(mailbox, ring, released) : NULL;
+    rd_cell *cell = cell_of(mailbox, ring, released);
+    return atomic_load(&cell->serial) == released + 1 ? cell : NULL;
 }
 
 void rd_release(const rd_mailbox *mailbox, int sender) {
-    ring *ring = ring_of(mailbox, sender, mailbox->rank);
-    uint32_t released = atomic_fetch_add(&ring->released, 1);
-    if (atomic_load(&ring->posted) - released >= CELLS) rd_raise(rd_bell(mailbox, sender));
+    atomic_fetch_add(&ring_of(mailbox, sender, mailbox->rank)->released, 1);
+    rd_nudge(rd_bell(mailbox, sender));
 }

@@ -1,35 +1,42 @@
-/* Messages between pairs of ranks: one ring of a few cells for each sender and receiver.
- * No call blocks. A rank's bell rings when it gets a message, or room to send one. */
+/* Cells between pairs of ranks: one ring for each sender and receiver. No call blocks.
+ * A rank that sleeps on its bell is woken when it gets a cell, or room to send one. */
 #ifndef REFDIST_MAILBOX_H
 #define REFDIST_MAILBOX_H
 
-#include <stddef.h>
-
 #include "beacon.h"
-
-#define RD_MAX_LABEL 1016
 
 typedef struct {
     char *memory;
-    size_t capacity; /* The most data in one message. */
+    size_t capacity; /* The most data in one cell. */
     int rank, size;
 } rd_mailbox;
 
 typedef struct {
-    uint32_t label_bytes, data_bytes;
-    char label[RD_MAX_LABEL];
-    char data[];
+    uint64_t context, tag; /* By these a receive finds its message. */
+    uint64_t claim;        /* Must then be equal at both ends. */
+} rd_envelope;
+
+/* One cache line. Data that does not fit in `tiny` follows it. */
+typedef struct {
+    _Atomic uint32_t serial;
+    uint32_t kind, number, bytes;
+    rd_envelope envelope;
+    char tiny[24];
 } rd_cell;
 
 size_t rd_mailbox_bytes(int size, size_t capacity);
 rd_beacon *rd_bell(const rd_mailbox *mailbox, int rank);
 
-/* The cell to fill next for a receiver, or NULL while the ring is full. Then `rd_post` it. */
-rd_cell *rd_vacant(const rd_mailbox *mailbox, int receiver);
-void rd_post(const rd_mailbox *mailbox, int receiver);
+static inline char *rd_data_of(rd_cell *cell, size_t bytes) {
+    return bytes <= sizeof(cell->tiny) ? cell->tiny : (char *)(cell + 1);
+}
 
-/* The oldest message from a sender, or NULL. `rd_release` frees its cell. */
-const rd_cell *rd_oldest(const rd_mailbox *mailbox, int sender);
+/* The cell to fill next for a receiver, or NULL while the ring is full. Then `rd_dispatch` it. */
+rd_cell *rd_vacant(const rd_mailbox *mailbox, int receiver);
+void rd_dispatch(const rd_mailbox *mailbox, int receiver);
+
+/* The oldest cell from a sender, or NULL. `rd_release` frees it. */
+rd_cell *rd_oldest(const rd_mailbox *mailbox, int sender);
 void rd_release(const rd_mailbox *mailbox, int sender);
 
 #endif

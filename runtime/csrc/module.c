@@ -3,28 +3,37 @@
 
 #include <string.h>
 
-#include "mailbox.h"
+static void release_gil(rd_watch *base) {
+    python_watch *watch = (python_watch *)base;
+    if (!watch->thread) watch->thread = PyEval_SaveThread();
+}
 
-bool notify_python(void *context, bool is_stalled) {
-    python_watch *watch = context;
-    PyEval_RestoreThread(watch->thread);
+void take_gil(python_watch *watch) {
+    if (watch->thread) PyEval_RestoreThread(watch->thread);
+    watch->thread = NULL;
+}
+
+static bool notify_python(rd_watch *base, bool is_stalled) {
+    python_watch *watch = (python_watch *)base;
+    if (watch->callback == Py_None) return false;
+    take_gil(watch);
     PyObject *result = PyErr_CheckSignals()
         ? NULL
         : PyObject_CallFunctionObjArgs(watch->callback, watch->subject,
                                        is_stalled ? Py_True : Py_False, NULL);
     bool goes_on = result != NULL;
     Py_XDECREF(result);
-    watch->thread = PyEval_SaveThread();
+    release_gil(base);
     return goes_on;
+}
+
+python_watch watch_of(PyObject *callback, PyObject *subject, bool may_spin) {
+    return (python_watch){{release_gil, notify_python, may_spin}, callback, subject, NULL};
 }
 
 static bool fail(PyObject *kind, const char *message) {
     PyErr_SetString(kind, message);
     return false;
-}
-
-bool has_count(Py_ssize_t given, Py_ssize_t wanted) {
-    return given == wanted || fail(PyExc_TypeError, "wrong number of arguments");
 }
 
 bool is_rank(long rank, long size) {
@@ -33,12 +42,13 @@ bool is_rank(long rank, long size) {
            fail(PyExc_ValueError, "the rank or the size is out of range");
 }
 
-bool read_span(PyObject *address, PyObject *bytes, rd_span *span) {
-    span->data = PyLong_AsVoidPtr(address);
-    if (!span->data && PyErr_Occurred()) return false;
-    span->bytes = PyLong_AsSize_t(bytes);
-    if (span->bytes == (size_t)-1 && PyErr_Occurred()) return false;
-    return span->data || !span->bytes || fail(PyExc_ValueError, "the address is null");
+bool read_address(PyObject *number, char **address) {
+    *address = PyLong_AsVoidPtr(number);
+    return *address || !PyErr_Occurred();
+}
+
+bool is_instance(PyObject *value, PyTypeObject *type) {
+    return Py_TYPE(value) == type || fail(PyExc_TypeError, "an argument has the wrong type");
 }
 
 bool read_reduction(PyObject *dtype, PyObject *op, size_t bytes, rd_reduction *how) {
@@ -100,24 +110,27 @@ static PyMethodDef functions[] = {
     {"channel_bytes", channel_bytes, METH_VARARGS,
      "channel_bytes($module, size, slot_bytes, /)\n--\n\nThe memory that a Channel needs."},
     {"mailbox_bytes", mailbox_bytes, METH_VARARGS,
-     "mailbox_bytes($module, size, capacity, /)\n--\n\nThe memory that a Mailbox needs."},
+     "mailbox_bytes($module, size, capacity, /)\n--\n\nThe memory that a Post needs."},
     {"rotate", rotate, METH_VARARGS,
      "rotate($module, kernels, dtype, neighbours, addresses, shape, strides, start, stop, /)\n--\n\n"
      "Rotary embedding of the tokens from `start` to `stop`, in one pass."},
     {NULL, NULL, 0, NULL},
 };
 
-static int add_type(PyObject *module, PyType_Spec *spec) {
-    PyObject *type = PyType_FromSpec(spec);
-    int failed = !type || PyModule_AddType(module, (PyTypeObject *)type);
-    Py_XDECREF(type);
+static int add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **place) {
+    *place = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, NULL);
+    int failed = !*place || PyModule_AddType(module, *place);
+    Py_XDECREF((PyObject *)*place);
     return failed;
 }
 
 static int set_up(PyObject *module) {
-    return -(add_type(module, &channel_spec) || add_type(module, &mailbox_spec) ||
-             PyModule_AddIntConstant(module, "MAX_RANKS", RD_MAX_RANKS) ||
-             PyModule_AddIntConstant(module, "MAX_LABEL", RD_MAX_LABEL));
+    module_types *types = PyModule_GetState(module);
+    return -(add_type(module, &plan_spec, &types->plan) ||
+             add_type(module, &channel_spec, &types->channel) ||
+             add_type(module, &post_spec, &types->post) ||
+             add_type(module, &dispatcher_spec, &types->dispatcher) ||
+             PyModule_AddIntConstant(module, "MAX_RANKS", RD_MAX_RANKS));
 }
 
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, set_up}, {0, NULL}};
@@ -126,6 +139,7 @@ static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "refdist._core",
     .m_doc = "The shared-memory transport and the rotary kernel. It is internal to refdist.",
+    .m_size = sizeof(module_types),
     .m_methods = functions,
     .m_slots = slots,
 };

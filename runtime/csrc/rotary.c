@@ -36,9 +36,8 @@ static void rotate_tokens(const rotation *job, Py_ssize_t start, Py_ssize_t stop
     }
 }
 
-static int read_address(PyObject *number, void *address) {
-    *(void **)address = PyLong_AsVoidPtr(number);
-    if (!*(void **)address && !PyErr_Occurred())
+static int read_pointer(PyObject *number, void *address) {
+    if (read_address(number, address) && !*(char **)address)
         PyErr_SetString(PyExc_ValueError, "the address is null");
     return !PyErr_Occurred();
 }
@@ -48,8 +47,8 @@ PyObject *rotate(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *name;
     Py_ssize_t start, stop;
     if (!PyArg_ParseTuple(args, "sip(O&O&O&O&O&)(nnn)(nnn)nn", &name, &job.dtype, &job.neighbours,
-                          read_address, &job.out, read_address, &job.in, read_address, &job.cos,
-                          read_address, &job.sin, read_address, &job.rows, &job.inner, &job.heads,
+                          read_pointer, &job.out, read_pointer, &job.in, read_pointer, &job.cos,
+                          read_pointer, &job.sin, read_pointer, &job.rows, &job.inner, &job.heads,
                           &job.width, &job.strides[0], &job.strides[1], &job.strides[2], &start,
                           &stop) ||
         !(job.kernels = kernels_named(name)))

@@ -41,71 +41,6 @@ def _has_storage(tensor: Tensor) -> bool:
         return False
 
 
-def writable(tensor: Tensor, name: str) -> Tensor:
-    tensor = readable(tensor, name)
-    if not tensor.is_contiguous() and any(
-        n > 1 and step == 0 for n, step in zip(tensor.shape, tensor.stride(), strict=True)
-    ):
-        raise ValueError(f"`{name}` is an expanded view, so it cannot hold a result; clone it")
-    return tensor
-
-
-def alike(tensor: Tensor, name: str, model: Tensor) -> Tensor:
-    if tensor.dtype is not model.dtype or tensor.device != model.device:
-        raise ValueError(
-            f"`{name}` is {tensor.dtype} on {tensor.device}, "
-            f"but the call's other tensors are {model.dtype} on {model.device}"
-        )
-    return tensor
-
-
-def one_each(
-    tensors: Sequence[Tensor] | None, name: str, size: int, model: Tensor | None, is_output: bool
-) -> list[Tensor]:
-    if not isinstance(tensors, list | tuple):
-        raise TypeError(f"`{name}` must be a list of tensors, not {type(tensors).__name__}")
-    if len(tensors) != size:
-        raise ValueError(
-            f"`{name}` must hold {size} tensors, one for each rank, not {len(tensors)}"
-        )
-    check = writable if is_output else readable
-    found = [check(each, f"{name}[{i}]") for i, each in enumerate(tensors)]
-    model = found[0] if model is None else model
-    return [alike(each, f"{name}[{i}]", model) for i, each in enumerate(found)]
-
-
-def blocks(whole: Tensor, name: str, size: int, part: Tensor) -> Sequence[Tensor]:
-    """Views of a tensor that holds one `part` for each rank: stacked, concatenated or flat."""
-    stacked = (size, *part.shape)
-    joined = (size * len(part), *part.shape[1:]) if part.dim() else stacked
-    if whole.shape not in (stacked, joined, (size * part.numel(),)):
-        raise ValueError(
-            f"`{name}` has shape {list(whole.shape)}, but {size} blocks of shape "
-            f"{list(part.shape)} need {list(joined)} or {list(stacked)}"
-        )
-    return alike(whole, name, part).view(stacked).unbind()
-
-
-def rows(whole: Tensor, name: str, size: int, splits: Sequence[int] | None) -> Sequence[Tensor]:
-    """Views of consecutive rows, one for each rank."""
-    if not whole.dim():
-        raise ValueError(f"`{name}` must have at least one dimension")
-    if splits is None or not len(splits):
-        if len(whole) % size:
-            raise ValueError(
-                f"`{name}` has {len(whole)} rows, which do not divide among {size} ranks; "
-                f"give `{name}_split_sizes`"
-            )
-        splits = [len(whole) // size] * size
-    counts = [integer(each, f"{name}_split_sizes") for each in splits]
-    if len(counts) != size or min(counts) < 0 or sum(counts) != len(whole):
-        raise ValueError(
-            f"`{name}_split_sizes` must be {size} sizes that add up to the {len(whole)} rows "
-            f"of `{name}`, not {counts}"
-        )
-    return whole.split_with_sizes(counts)
-
-
 def integer(value: SupportsIndex, name: str) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"`{name}` must be an integer, not {value!r}")
@@ -116,6 +51,22 @@ def rank_in(rank: SupportsIndex, name: str, size: int) -> int:
     if not 0 <= (number := integer(rank, name)) < size:
         raise ValueError(f"`{name}` is {number}, but the ranks are 0 to {size - 1}")
     return number
+
+
+def place_of(ranks: Sequence[int], rank: SupportsIndex, name: str) -> int:
+    """From a rank in the world to the rank in the group that has these."""
+    if (number := integer(rank, name)) not in ranks:
+        raise ValueError(f"`{name}` is {number}, but the group has the ranks {list(ranks)}")
+    return ranks.index(number)
+
+
+def peer(ranks: Sequence[int], name: str, rank: int | None, group_rank: int | None) -> int:
+    """The rank in the group, from either of a pair such as `src` and `group_src`."""
+    if rank is not None and group_rank is None:
+        return place_of(ranks, rank, name)
+    if group_rank is not None and rank is None:
+        return rank_in(group_rank, f"group_{name}", len(ranks))
+    raise ValueError(f"give `{name}` or `group_{name}`" + ", not both" * (rank is not None))
 
 
 def distinct_ranks(ranks: Iterable[int], name: str, size: int) -> tuple[int, ...]:

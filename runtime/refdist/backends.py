@@ -1,11 +1,13 @@
 """The transports behind a process group."""
 
-from ._backend import Backend
-from ._c10d import ProcessGroupGloo, ProcessGroupNCCL
-from ._group import ProcessGroupRoundRobin
-from ._mpi import ProcessGroupMPI
-from ._shm._backend import ProcessGroupShm
-from ._wrapper import ProcessGroupWrapper
+from ._api._group import ProcessGroupRoundRobin
+from ._backends._backend import Backend
+from ._backends._c10d import ProcessGroupGloo
+from ._backends._mpi import ProcessGroupMPI
+from ._backends._nccl import ProcessGroupNCCL
+from ._backends._shm._backend import ProcessGroupShm
+from ._backends._ucc._backend import ProcessGroupUCC
+from ._backends._wrapper import ProcessGroupWrapper
 
 __all__ = [
     "Backend",
@@ -14,5 +16,6 @@ __all__ = [
     "ProcessGroupNCCL",
     "ProcessGroupRoundRobin",
     "ProcessGroupShm",
+    "ProcessGroupUCC",
     "ProcessGroupWrapper",
 ]

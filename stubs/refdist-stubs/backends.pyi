@@ -6,8 +6,8 @@ import torch
 from torch._C._distributed_c10d import ProcessGroupNCCL as _TorchNCCL
 from torch._C._distributed_c10d import Store
 
-from ._collectives import Collectives
-from ._group import ProcessGroupRoundRobin as ProcessGroupRoundRobin
+from ._api._group import ProcessGroupRoundRobin as ProcessGroupRoundRobin
+from ._backends._collectives import Collectives
 
 __all__ = [
     "Backend",
@@ -16,11 +16,12 @@ __all__ = [
     "ProcessGroupNCCL",
     "ProcessGroupRoundRobin",
     "ProcessGroupShm",
+    "ProcessGroupUCC",
     "ProcessGroupWrapper",
 ]
 
 class Backend(Collectives):
-    def name(self) -> Literal["shm", "gloo", "mpi", "nccl"]: ...
+    def name(self) -> Literal["shm", "gloo", "mpi", "ucc", "nccl"]: ...
     @property
     def device_type(self) -> Literal["cpu", "cuda"]: ...
     @property
@@ -53,6 +54,11 @@ class ProcessGroupNCCL(Backend):
 
 class ProcessGroupMPI(Backend):
     def __init__(self, timeout: timedelta | float | None = None) -> None: ...
+
+class ProcessGroupUCC(Backend):
+    def __init__(
+        self, store: Store, rank: int, size: int, timeout: timedelta | float | None = None
+    ) -> None: ...
 
 class ProcessGroupWrapper(Backend):
     def __init__(self, wrapped_pg: Backend) -> None: ...

@@ -5,14 +5,12 @@ Every rank can make every rank's input from a seed. Run as a script, this checks
 
 import functools
 import itertools
-import sys
 import time
 
 import torch
 
 import refdist as dist
 from refdist import ReduceOp
-from refdist.backends import ProcessGroupWrapper
 
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 UNSIGNED = [torch.uint16, torch.uint32, torch.uint64]
@@ -304,6 +302,53 @@ def tags_order_and_any_source(on):
 
 
 @check
+def single_forms_with_torchs_operations(on):
+    inputs, c10d = [values(12, r, shape=(on.size, 2)) for r in on.all], torch.distributed
+    dist.all_gather_single(x := on.junk(torch.cat(inputs)), on(inputs[on.rank]), on.group)
+    same(x, torch.cat(inputs))
+    dist.gather_single(on(inputs[on.rank]), x.zero_(), group=on.group, group_dst=0)
+    same(x, torch.cat(inputs) * (on.rank == 0))
+    for op, expected in (
+        (c10d.ReduceOp.MAX, reduced(inputs, ReduceOp.MAX)),
+        (c10d.ReduceOp(c10d.ReduceOp.MIN), reduced(inputs, ReduceOp.MIN)),
+        (c10d.ReduceOp.PREMUL_SUM(2.0), 2 * sum(inputs)),
+    ):
+        dist.reduce_scatter_single(x := on(torch.zeros(2)), on(inputs[on.rank]), op, on.group)
+        same(x, expected[on.rank])
+    dist.monitored_barrier(on.group)
+
+
+@check
+def objects(on):
+    things, last = [{"rank": r, "text": "é" * 999 * r} for r in on.all], on.size - 1
+    dist.all_gather_object(found := [None] * on.size, things[on.rank], on.group, weights_only=True)
+    assert found == things
+    found = [None] * on.size if on.rank == last else None
+    dist.gather_object(things[on.rank], found, group=on.group, group_dst=last)
+    assert found == (things if on.rank == last else None)
+    dist.broadcast_object_list(found := [things[on.rank], None], group=on.group, group_src=last)
+    assert found == [things[last], None]
+    dist.scatter_object_list(found := [None], things, group=on.group, group_src=last)
+    assert found == [things[on.rank]]
+    if on.rank == last > 0:
+        dist.send_object_list(things, group=on.group, group_dst=0)
+    elif on.rank == 0 < last:
+        source = dist.recv_object_list(found := [None] * on.size, group=on.group, group_src=last)
+        assert (found, source) == (things, dist.get_global_rank(on.group, last))
+
+
+@check
+def a_batch_of_messages(on):
+    after, before = (on.rank + 1) % on.size, (on.rank - 1) % on.size
+    for length in (1, 50_000) if on.size > 1 else ():
+        x, own = on(torch.zeros(length)), on(values(13, on.rank, shape=(length,)))
+        batch = [dist.P2POp(dist.irecv, x, group=on.group, group_peer=before)]
+        batch.append(dist.P2POp(dist.isend, own, dist.get_global_rank(on.group, after), on.group))
+        assert all(each.wait() for each in dist.batch_isend_irecv(batch))
+        same(x, values(13, before, shape=(length,)))
+
+
+@check
 def parts_of_a_group(on):
     parts = [list(each) for each in (on.all[::2][::-1], on.all[1::2]) if each]
     own = parts[on.rank % 2]
@@ -325,12 +370,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     dist.init_process_group("mpi", timeout=120)
     run_all(dist.group.WORLD)
-    if "wrapped" in sys.argv:
-        wrapper = ProcessGroupWrapper(dist.new_group().get_backend())
-        run_all(dist.ProcessGroup(wrapper))
-        try:
-            wrapper.all_reduce(torch.ones(1 + dist.get_rank()))
-        except dist.MismatchError:
-            print("mismatch", flush=True)
     dist.destroy_process_group()
     print("passed", flush=True)

@@ -8,6 +8,8 @@ import textwrap
 import pytest
 
 os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+os.environ.update(UCX_TLS="self,sm", FI_PROVIDER="shm", OMPI_MCA_btl="self,sm")
+os.environ.setdefault("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
 PREAMBLE = """\
 import os, sys, time
 import torch

@@ -17,7 +17,11 @@ DTYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", None, "f4", "f8"
 OPS = [np.add, np.add, np.multiply, np.minimum, np.maximum]
 OPS += [np.bitwise_and, np.bitwise_or, np.bitwise_xor]
 DEFINED = {"u": (0, 2, 3, 4, 5, 6, 7), "i": (0, 2, 3, 4, 5, 6, 7), "f": range(5), "c": range(3)}
-WATCH = (lambda *_: None, None)
+OPEN, DELIVERED, REFUSED, CANCELLED = range(4)
+
+
+def watch(*_):
+    pass
 
 
 def on_ranks(core, size, slot_bytes, kernels, job):
@@ -33,8 +37,16 @@ def unaligned(array):
     return copy.view(array.dtype)
 
 
-def span(array):
-    return (array.ctypes.data, array.nbytes)
+def run(core, channel, kind, arrays, signature=0, balance=0, reduction=None, watch=watch):
+    """Each array is one block."""
+    blocks = tuple((i, 0, each.nbytes) for i, each in enumerate(arrays))
+    plan = core.Plan(None, kind, len(arrays), blocks, signature, balance, reduction)
+    return channel.run(plan, [each.ctypes.data for each in arrays], watch)
+
+
+def start(core, post, kind, array, peer, tag=0, signature=0, context=0):
+    plan = core.Plan(None, kind, 1, ((0, 0, array.nbytes),), signature, tag=tag)
+    return post.start(plan, array.ctypes.data, context, peer)
 
 
 def numbers(seed, length, dtype):
@@ -59,8 +71,8 @@ def reductions(core, kernels, size):
                 else functools.reduce(OPS[op], inputs)
             )
             x, y = unaligned(inputs[rank]), unaligned(inputs[rank])
-            channel.all_reduce(1, *span(x), code, op, *WATCH)
-            channel.exchange(1, 0, False, [span(y)] * size, [span(y)] * size, (code, op), *WATCH)
+            run(core, channel, "all_reduce", [x], reduction=(code, op))
+            run(core, channel, "exchange", [y] * 2 * size, reduction=(code, op))
             if not all(
                 np.allclose(each, expected, rtol=1e-6 * (op == 1), atol=0)
                 if op == 1
@@ -81,7 +93,10 @@ def exchanges(core, size):
     def job(channel, rank):
         rng, results = random.Random(0), []
         for seed in range(40):
-            lengths = [[rng.choice([0, 1, 63, 64, 700]) for _ in range(size)] for _ in range(size)]
+            lengths = [
+                [rng.choice([0, 1, 8, 11, 63, 64, 700][: 4 + seed % 4]) for _ in range(size)]
+                for _ in range(size)
+            ]
             table = [
                 [numbers([seed, i, j], n, np.dtype("u1")) for j, n in enumerate(row)]
                 for i, row in enumerate(lengths)
@@ -90,33 +105,62 @@ def exchanges(core, size):
                 [*map(unaligned, table[rank])],
                 [np.zeros(row[rank], "u1") for row in lengths],
             )
-            spans = [*map(span, sent)], [*map(span, found)]
-            results.append(
-                not channel.exchange(rank == 1, 0, False, *spans, None, *WATCH) or size == 1
-            )
-            results.append(not channel.exchange(0, rank == 0, False, *spans, None, *WATCH))
+            exchange = functools.partial(run, core, channel, "exchange", [*sent, *found])
+            results.append(not exchange(rank == 1) or size == 1)
+            results.append(not exchange(0, rank == 0))
             results.append(size == 1 or not any(each.any() for each in found))
-            results.append(channel.exchange(0, 0, False, *spans, None, *WATCH))
+            results.append(exchange())
+            whole = np.repeat(np.arange(size + 1, dtype="u1") + rank, 150)
+            rows = list(whole.reshape(-1, 150))
+            run(core, channel, "exchange", rows[:-1] + rows[1:])  # They overlap.
+            results.append([each[-1] for each in rows[1:]] == [rank + i for i in range(size)])
             results += [(each == row[rank]).all() for each, row in zip(found, table, strict=True)]
         return all(results)
 
     assert all(on_ranks(core, size, 64 * size, core.kernels()[0], job))
 
 
-def messages(core):
-    memory = mmap.mmap(-1, core.mailbox_bytes(2, 128))
-    sender, receiver = (core.Mailbox(memory, rank, 2, 128, False) for rank in range(2))
-    for length in (0, 1, 127, 128):
-        data, label = unaligned(numbers(0, length, np.dtype("u1"))), b"x" * core.MAX_LABEL
-        seen = receiver.bell()
-        assert [sender.put(1, label, *span(data)) for _ in range(5)] == [True] * 4 + [False]
-        receiver.wait(seen, *WATCH)
-        for room in (0, 1, length, 200):
-            found = np.zeros(room, "u1")
-            assert receiver.peek() == (0, label)
-            assert receiver.take(0, *span(found)) == (count := min(room, length))
-            assert (found[:count] == data[:count]).all()
-        assert receiver.peek() is None
+def messages(core, size):
+    """Each rank posts all its sends and receives in an order of its own, and two threads drive."""
+    memory, count = mmap.mmap(-1, core.mailbox_bytes(size, 512)), 30
+    lengths = [0, 1, 24, 25, 256, 257, 512, 513, 9000]
+
+    def data(sender, receiver, tag):
+        return numbers([sender, receiver, tag], lengths[tag % len(lengths)], np.dtype("u1"))
+
+    def job(rank):
+        post, expected, outcomes = core.Post(memory, rank, size, 512, False), {}, {}
+        others = [each for each in range(size) if each != rank]
+        calls = list(itertools.product(("send", "receive"), others, range(count)))
+        random.Random(rank).shuffle(calls)
+        for kind, peer, tag in calls:
+            is_refused, right = tag % 7 == 0, data(peer, rank, tag)
+            array = unaligned(data(rank, peer, tag) if kind == "send" else np.zeros_like(right))
+            source = -1 if kind == "receive" and size == 2 else peer
+            key = start(core, post, kind, array, source, tag, rank * is_refused)
+            after = array.copy() if is_refused or kind == "send" else right
+            expected[key] = array, after, (REFUSED if is_refused else DELIVERED, peer)
+            post.poll()
+
+        def drive():
+            while len(outcomes) < len(calls):
+                seen = post.ends()
+                outcomes.update({key: (how, who) for key, how, who, _ in iter(post.collect, None)})
+                if seen < len(calls):
+                    post.drive(seen, watch)
+
+        with ThreadPoolExecutor(2) as pool:
+            for each in [pool.submit(drive), pool.submit(drive)]:
+                each.result()
+        is_right = [outcomes[k] == end and (a == b).all() for k, (a, b, end) in expected.items()]
+        lost = start(core, post, "receive", array, -1, context=5)
+        start(core, post, "send", array, others[0], context=6)
+        is_right += [post.doze(), not post.drive(post.ends(), None)]
+        post.cancel(5)
+        return all(is_right) and post.collect()[:2] == (lost, CANCELLED) and not post.collect()
+
+    with ThreadPoolExecutor(size) as pool:
+        assert all(pool.map(job, range(size)))
 
 
 def rotations(core, kernels):
@@ -136,9 +180,9 @@ def rotations(core, kernels):
 
 def refusals(core):
     memory, kernels = mmap.mmap(-1, 2**16), core.kernels()[-1]
-    channel, mailbox = (
+    channel, post = (
         core.Channel(memory, 0, 2, 128, kernels, True),
-        core.Mailbox(mmap.mmap(-1, 2**16), 0, 1, 64, True),
+        core.Post(mmap.mmap(-1, 2**16), 0, 1, 64, True),
     )
     x = np.zeros(200, "u1")
 
@@ -151,18 +195,26 @@ def refusals(core):
         lambda: core.Channel(memory, 0, 2, 64, kernels, True),
         lambda: core.Channel(memory, 0, 2, 128, "none", True),
         lambda: core.Channel(b"", 0, 2, 128, kernels, True),
-        lambda: channel.all_reduce(0, 0, 4, 10, 0, *WATCH),
-        lambda: channel.all_reduce(0, x.ctypes.data, 3, 10, 0, *WATCH),
-        lambda: channel.all_reduce(0, *span(x), 10, 5, *WATCH),
-        lambda: channel.all_reduce(0, *span(x), 99, 0, *WATCH),
-        lambda: channel.exchange(0, 0, False, [], [], None, *WATCH),
+        lambda: channel.run(core.Plan(None, "all_reduce", 1, ((0, 0, 4),), 0, 0, (10, 0)), [0], id),
+        lambda: run(core, channel, "all_reduce", [x[:3]], reduction=(10, 0)),
+        lambda: run(core, channel, "all_reduce", [x], reduction=(10, 5)),
+        lambda: run(core, channel, "all_reduce", [x], reduction=(99, 0)),
+        lambda: run(core, channel, "all_reduce", [x]),
+        lambda: run(core, channel, "exchange", [x]),
+        lambda: run(core, channel, "exchange", []),
+        lambda: run(core, channel, "send", [x]),
+        lambda: run(core, channel, "none", [x]),
+        lambda: core.Plan(None, "send", 1, ((1, 0, 4),), 0),
+        lambda: core.Plan(None, "send", 10**6, ((1, 0, 4),), 0),
+        lambda: core.Dispatcher((channel, post), 0),
         lambda: channel.has_arrived(2),
         lambda: core.rotate(kernels, 10, True, (0,) * 5, (1, 1, 2), (0, 0, 0), 0, 1),
         lambda: core.rotate(kernels, 10, True, (x.ctypes.data,) * 5, (1, 1, 3), (0, 0, 0), 0, 1),
-        lambda: channel.all_reduce(0, *span(x), 10, 0, give_up, None),
-        lambda: mailbox.put(0, b"", *span(x)),
-        lambda: mailbox.take(0, 0, 0),
-        lambda: mailbox.wait(mailbox.bell(), give_up, None),
+        lambda: run(core, channel, "all_reduce", [x], reduction=(10, 0), watch=give_up),
+        lambda: core.Post(memory, 0, 1, 65, True),
+        lambda: start(core, post, "send", x, 1),
+        lambda: start(core, post, "share", x, 0),
+        lambda: post.drive(0, give_up),
     ):
         try:
             call()
@@ -182,6 +234,7 @@ if __name__ == "__main__":
             reductions(core, kernels, size)
     for kernels in core.kernels():
         rotations(core, kernels)
-    messages(core)
+    messages(core, 2)
+    messages(core, 3)
     refusals(core)
     print("passed")

@@ -41,7 +41,7 @@ BAD = [
     (lambda: dist.all_reduce(sharded()), TypeError, "DTensor, a tensor subclass without storage"),
     (lambda: dist.all_reduce(x.to_sparse()), TypeError, "sparse"),
     (lambda: dist.all_reduce(x.to_mkldnn()), TypeError, "dense"),
-    (lambda: dist.all_reduce(x.to("meta")), ValueError, "no backend for meta"),
+    (lambda: dist.all_reduce(x.to("meta")), ValueError, "is on meta"),
     (lambda: dist.group.WORLD.get_backend().all_reduce(x.to("meta")), ValueError, "is on meta"),
     (lambda: dist.all_reduce(freed()), ValueError, "no storage"),
     (lambda: dist.all_reduce(freed(8)), ValueError, "no storage"),
@@ -53,11 +53,11 @@ BAD = [
     (lambda: dist.all_reduce(x.cfloat(), ReduceOp.MAX), ValueError, "not defined"),
     (lambda: dist.all_reduce(x.to(torch.float8_e5m2)), ValueError, "not defined"),
     (lambda: dist.all_reduce(x, "sum"), TypeError, "`op`"),
-    (lambda: dist.all_reduce(x, torch.distributed.ReduceOp.SUM), TypeError, "refdist.ReduceOp"),
+    (lambda: dist.all_reduce(x, torch.distributed.ReduceOp.PREMUL_SUM), TypeError, "`op`"),
     (lambda: dist.all_reduce(x, ReduceOp.PREMUL_SUM), TypeError, "`op`"),
     (lambda: ReduceOp.PREMUL_SUM(x), TypeError, "`factor`"),
     (lambda: dist.barrier(dist.group.WORLD.get_backend()), TypeError, r"ProcessGroup\(backend\)"),
-    (lambda: dist.barrier(torch.distributed.group.WORLD), TypeError, "refdist.ProcessGroup"),
+    (lambda: dist.barrier("world"), TypeError, "ProcessGroup of refdist or torch"),
     (lambda: dist.barrier(timeout=0), ValueError, "`timeout`"),
     (lambda: dist.broadcast(x), ValueError, "give `src` or `group_src`"),
     (lambda: dist.broadcast(x, 0, group_src=0), ValueError, "not both"),
@@ -73,6 +73,13 @@ BAD = [
     (lambda: dist.scatter(x, [x, x], 1 - dist.get_rank()), ValueError, "only for rank"),
     (lambda: dist.all_to_all_single(x[:3], x[:3]), ValueError, "do not divide"),
     (lambda: dist.all_to_all_single(x, x, [1, 2]), ValueError, "`output_split_sizes`"),
+    (lambda: dist.gather_single(x, None, dist.get_rank()), ValueError, "`gather_tensor`"),
+    (lambda: dist.P2POp(dist.send, x, 0), ValueError, "isend or irecv"),
+    (lambda: dist.batch_isend_irecv([]), ValueError, "one or more"),
+    (lambda: dist.batch_isend_irecv([x]), TypeError, "list of P2POp"),
+    (lambda: dist.all_gather_object([None], 1), ValueError, "`object_list` must hold 2"),
+    (lambda: dist.recv_object_list((None,)), TypeError, "`object_list` must be a list"),
+    (lambda: dist.new_subgroups(3), ValueError, "`group_size`"),
     (lambda: dist.new_group([0, 0]), ValueError, "each once"),
     (lambda: dist.new_group([0, 2]), ValueError, r"`ranks\[1\]` is 2"),
     (lambda: dist.new_group(backend="glo"), ValueError, "`backend`"),
@@ -90,6 +97,8 @@ BAD = [
 @pytest.mark.parametrize("backend", ["shm", "gloo"])
 def test_a_bad_argument_is_named_and_leaves_the_group_whole(backend):
     def attempt():
+        dist.all_reduce(x.clone())  # The bad calls then resemble ones that have a plan.
+        dist.broadcast(x.clone(), 0)
         for call, kind, text in BAD:
             with pytest.raises(kind, match=text):
                 call()
@@ -121,7 +130,9 @@ def test_a_group_holds_a_backend_and_is_not_one(name):
     assert isinstance(backend, Backend)
     assert not isinstance(backend, dist.ProcessGroup) and not isinstance(group, Backend)
     assert (dist.get_backend(group), backend.name(), backend.size()) == (name, name, 2)
-    assert backend.supports_splitting and type(backend.split([1, 0])) is type(backend)
+    part = backend.split([1, 0])
+    assert backend.supports_splitting and type(part) is type(backend)
+    part.barrier()  # Gloo fails to connect if the other end is dropped at once.
     backend.eager_connect_single_device(torch.device("cpu"))
     with pytest.raises(ValueError, match="cuda"):
         backend.eager_connect_single_device(torch.device("cuda", 0))

@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,15 +12,19 @@ import torch
 from conformance import DTYPES, FOLDS, values
 
 import refdist as dist
+from refdist._backends import _mpi
+from refdist._launch._mpiexec import find_mpiexec
 from refdist.backends import ProcessGroupRoundRobin, ProcessGroupWrapper
 
 SIZES = (1, 2, 3, 8)
+needs_ucc = pytest.mark.skipif("not dist.is_ucc_available()", reason="libucc is not installed")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="NCCL needs a CUDA device")
 
 
 @pytest.mark.ranks(*SIZES)
 def test_shm():
-    conformance.run_all(dist.group.WORLD)
+    for _ in range(2):  # The second time, each call finds its plan.
+        conformance.run_all(dist.group.WORLD)
 
 
 @pytest.mark.ranks(*SIZES, backend="gloo")
@@ -58,23 +61,64 @@ def test_a_group_in_another_order():
         conformance.run_all(group)
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_mpi(size):
-    mpiexec = shutil.which(
-        "mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    )
-    assert mpiexec, "the tests need MPI, as from `pip install mpich`"
-    command = [mpiexec, "-n", str(size), sys.executable, conformance.__file__]
-    environment = {**os.environ, "UCX_TLS": "self,sm", "FI_PROVIDER": "shm"}
-    run = subprocess.run(
-        command + ["wrapped"] * (size == 3),
-        capture_output=True,
-        text=True,
-        timeout=400,
-        env=environment,
-    )
+@pytest.mark.parametrize("size", [1, 4])
+def test_mpi_under_mpiexec(size):
+    command = [find_mpiexec(), "-n", str(size), sys.executable, conformance.__file__]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert (run.returncode, run.stdout.count("passed")) == (0, size), run.stderr
-    assert run.stdout.count("mismatch") == (3 if size == 3 else 0)
+
+
+def wrapped_conforms():
+    wrapper = ProcessGroupWrapper(dist.new_group().get_backend())
+    conformance.run_all(dist.ProcessGroup(wrapper))
+    with pytest.raises(dist.MismatchError):
+        wrapper.all_reduce(torch.ones(1 + dist.get_rank()))
+    with pytest.raises(dist.DeadlockError):
+        wrapper.recv(torch.ones(1))
+
+
+@pytest.mark.ranks(3, backend="mpi")
+def test_mpi_with_calls_in_pieces_and_wrapped():
+    assert (dist.get_backend(), torch.distributed.get_world_size()) == ("mpi", 3)
+    whole, _mpi._PIECE = _mpi._PIECE, 40_000
+    conformance.run_all(dist.group.WORLD)
+    _mpi._PIECE = whole
+    wrapped_conforms()
+
+
+def test_an_mpi_rank_that_fails_is_named():
+    def divide():
+        dist.all_reduce(torch.tensor(1 / (1 - dist.get_rank())))
+
+    with pytest.raises(dist.RankFailedError, match="ZeroDivisionError") as caught:
+        dist.spawn(divide, 2, backend="mpi")
+    assert caught.value.rank == 1
+
+
+@needs_ucc
+@pytest.mark.ranks(1, 2, 5, backend="ucc")
+def test_ucc():
+    conformance.run_all(dist.group.WORLD)
+
+
+@needs_ucc
+@pytest.mark.ranks(3, backend="ucc")
+def test_ucc_wrapped():
+    wrapped_conforms()
+
+
+@pytest.mark.parametrize("backend", ["refdist", "gloo"])
+@pytest.mark.ranks(3)
+def test_a_group_of_torch(backend):
+    group = torch.distributed.new_group([0, 2], backend=backend)
+    if dist.get_rank() == 1:
+        assert dist.get_rank(group) == -1
+        with pytest.warns(UserWarning, match="does nothing"):
+            dist.broadcast(torch.ones(1), 0, group)
+    else:
+        conformance.run_all(group)
+        torch.distributed.barrier(group)
+        dist.destroy_process_group(group)
 
 
 @needs_cuda
@@ -129,3 +173,17 @@ def test_sums_are_bitwise_those_of_a_fold_in_rank_order(length):
 
     expected = sum(map(noise, range(5)))
     assert all(torch.equal(each, expected) for each in dist.spawn(summed, 5))
+
+
+@pytest.mark.skipif("REFDIST_TEST_HUGE" not in os.environ, reason="it needs 16 GiB of memory")
+@pytest.mark.ranks(2, backend="mpi")
+def test_mpi_beyond_two_gibibytes():
+    rank, length = dist.get_rank(), 2**31 + 77
+    x = torch.full((length,), 3 + rank, dtype=torch.uint8)
+    sizes = [[0, length], [0, 0]][rank], [[0, 0], [length, 0]][rank]
+    dist.all_to_all_single(x[: length * rank], x[: length * (1 - rank)], sizes[1], sizes[0])
+    assert (x.min(), x.max()) == (3, 3)
+    dist.broadcast(x.add_(rank), 1)
+    assert (x.min(), x.max()) == (4, 4)
+    dist.recv(x, 0) if rank else dist.send(x.fill_(5), 1)
+    assert (x.min(), x.max()) == (5, 5)

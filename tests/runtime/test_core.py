@@ -42,7 +42,7 @@ def test_under_sanitizers(tmp_path):
 
 def test_every_half_precision_value_rounds_as_in_torch():
     """Two ranks on two threads, with each set of kernels that this CPU can run."""
-    from exercise_core import on_ranks
+    from exercise_core import on_ranks, run
 
     every = torch.arange(2**16).to(torch.int16)
     for kernels in _core.kernels():
@@ -52,7 +52,8 @@ def test_every_half_precision_value_rounds_as_in_torch():
             expected = (pair[0].float() * pair[1].float()).to(dtype)
 
             def multiply(channel, rank, pair=pair, code=code):
-                channel.all_reduce(0, pair[rank].data_ptr(), 2**17, code, 2, lambda *_: None, None)
+                values = pair[rank].view(torch.int16).numpy()
+                run(_core, channel, "all_reduce", [values], reduction=(code, 2))
 
             on_ranks(_core, 2, 4096, kernels, multiply)
             torch.testing.assert_close(pair[1], expected, rtol=0, atol=0, equal_nan=True)

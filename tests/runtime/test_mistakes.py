@@ -41,6 +41,17 @@ def group_of(kind, ranks=None, timeout=None):
     return dist.ProcessGroup(ProcessGroupWrapper(gloo.get_backend())) if gloo.rank() >= 0 else gloo
 
 
+def pass_round(group=None):
+    rank, size = dist.get_rank(), dist.get_world_size()
+    if rank:
+        dist.recv(x, rank - 1, group)
+    dist.send(x, (rank + 1) % size, group)
+    if not rank:
+        dist.recv(x, size - 1, group)
+    dist.all_reduce(torch.zeros(6), group=group)
+    dist.barrier(group)
+
+
 def calls_in(error):
     """By rank: the name of the call, and its line in this file."""
     pattern = rf"rank (\d): (\w+)\(.*\) at {re.escape(__file__)}:(\d+)"
@@ -51,7 +62,7 @@ def calls_in(error):
 @pytest.mark.ranks(3)
 def test_each_mismatch_is_raised_everywhere_with_nothing_written(kind):
     group, rank = group_of(kind), dist.get_rank()
-    for call in MISMATCHES.values():
+    for call in [*MISMATCHES.values()] * 2:  # The second time, each call finds its plan.
         y = x + rank
         with pytest.raises(dist.MismatchError) as caught:
             call(int(rank == 1), y, group)
@@ -78,10 +89,11 @@ def test_the_text_of_a_mismatch():
 @pytest.mark.ranks(2)
 def test_a_message_of_another_shape_is_refused_at_both_ends(kind):
     group, y = group_of(kind), torch.zeros(2, 3)
-    with pytest.raises(dist.MismatchError) as caught:
-        dist.send(x, 1, group) if dist.get_rank() == 0 else dist.recv(y, None, group)
-    assert [name for name, _ in calls_in(caught.value).values()] == ["send", "recv"]
-    assert not y.any()
+    for _ in range(2):
+        with pytest.raises(dist.MismatchError) as caught:
+            dist.send(x, 1, group) if dist.get_rank() == 0 else dist.recv(y, None, group)
+        assert [name for name, _ in calls_in(caught.value).values()] == ["send", "recv"]
+        assert not y.any()
     dist.send(x, 1, group) if dist.get_rank() == 0 else dist.recv(y.view(6), 0, group)
     assert y.sum() == 6 * dist.get_rank()
 
@@ -102,6 +114,8 @@ DEADLOCKS = {
 @pytest.mark.ranks(3, timeout=60)
 def test_a_deadlock_is_raised_everywhere(kind, name):
     groups = group_of(kind), group_of(kind)
+    for group in groups:  # So some of the calls have a plan already.
+        pass_round(group)
     with pytest.raises(dist.DeadlockError) as caught:
         DEADLOCKS[name](dist.get_rank(), *groups)
     lines = {rank: line for rank, (_, line) in calls_in(caught.value).items()}
@@ -200,6 +214,17 @@ def test_a_timeout_ends_the_group(kind):
             time.sleep(0.01)
 
 
+@pytest.mark.parametrize("backend", ["shm", "gloo"])
+@pytest.mark.ranks(3, timeout=60)
+def test_a_monitored_barrier_names_who_is_missing(backend):
+    group = dist.new_group(backend=backend)
+    dist.barrier()
+    if dist.get_rank() == 0:
+        with pytest.raises(dist.DistTimeoutError, match=r"[Rr]anks 1, 2"):
+            dist.monitored_barrier(group, timeout=0.2)
+    dist.barrier(async_op=True).wait(30)
+
+
 @pytest.mark.ranks(2, timeout=60)
 def test_a_wait_may_give_up_while_its_call_goes_on():
     if dist.get_rank() == 0:
@@ -224,6 +249,7 @@ WAITS = {
 @pytest.mark.parametrize("name", WAITS)
 @pytest.mark.ranks(2, timeout=60)
 def test_ctrl_c_interrupts_a_wait(name, tmp_path):
+    pass_round()
     if dist.get_rank() == 0:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()

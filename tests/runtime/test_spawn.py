@@ -113,7 +113,7 @@ def test_bad_arguments():
         (ValueError, "`world_size`", (int, 0)),
         (TypeError, "`fn`", (3, 1)),
         (TypeError, r"`args\[1\]` cannot be sent", (max, 1, (1, threading.Lock()))),
-        (ValueError, "mpiexec", (int, 1, (), "mpi")),
+        (ValueError, "`backend`", (int, 1, (), "mpich")),
         (dist.RankFailedError, "result cannot be sent", (threading.Lock, 1)),
     ):
         with pytest.raises(error, match=text):

@@ -37,7 +37,9 @@ def test_the_wrong_gloo_base_is_caught(stubbed):
 
 
 def test_no_stub_says_any():
-    nodes = [node for path in STUBS.glob("*.pyi") for node in ast.walk(ast.parse(path.read_text()))]
+    nodes = [
+        node for path in STUBS.rglob("*.pyi") for node in ast.walk(ast.parse(path.read_text()))
+    ]
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     assert "Tensor" in names
     assert not names & {"Any", "Incomplete"}

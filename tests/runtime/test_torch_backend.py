@@ -82,6 +82,9 @@ def test_eager_collectives(async_op):
         [0, 1, 2],
     )
     assert_close(x, rows[:, 0, 0].repeat_interleave(rank))
+    if hasattr(dist, "gather_single"):  # From torch 2.14 on.
+        run(dist.gather_single, own, x := torch.zeros(9, 2), 1)
+        assert_close(x, rows.view(9, 2) * (rank == 1))
     run(dist.barrier)
 
 
@@ -250,9 +253,11 @@ def test_beside_gloo_and_after_a_restart(tmp_path):
         assert x == 4
 
 
-@pytest.mark.ranks(1)
-def test_another_version_of_torch_gets_a_warning():
-    del dist.Backend._plugins["REFDIST"]
-    torch.__version__ = "2.14.0"
-    with pytest.warns(UserWarning, match="only with torch 2.13"):
-        refdist.register_torch_backend()
+def test_another_version_of_torch_gets_a_warning_that_the_caller_sees(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.99.0")
+    monkeypatch.setattr(dist.Backend, "_plugins", {})
+    monkeypatch.setattr("refdist._torch._register.register", lambda: None)
+    for call in (refdist.register_torch_backend, lambda: refdist.spawn(int, 1)):
+        with pytest.warns(UserWarning, match=r"only with torch 2\.13 and 2\.14") as caught:
+            call()
+        assert caught[0].filename == __file__

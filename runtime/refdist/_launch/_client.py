@@ -21,6 +21,7 @@ from pathlib import Path
 from .._errors import DistError, SetupError
 from . import _importing as importing
 from ._job import Ending, Job, environ_for_imports
+from ._mpiexec import MpiServers
 
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[3:]; from refdist._launch._server import main; "
@@ -29,6 +30,8 @@ _PROGRAM = (
 # As torchrun, one thread for each rank. Asking about CUDA must not start it before a fork.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 _DEFAULTS["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+_FIXED = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_FIXED["PYTHONIOENCODING"] = "utf-8:backslashreplace"
 _GRACE = 0.3  # For a rank that failed earlier, or is about to, to say so.
 _TIME_TO_LOAD = 300.0
 STREAMS = ("stdout", "stderr")
@@ -49,9 +52,7 @@ class Run:
 
 
 def _environ_for_imports() -> dict[str, str]:
-    fixed = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    fixed["PYTHONIOENCODING"] = "utf-8:backslashreplace"
-    return {**_DEFAULTS, **(environ_for_imports or os.environ), **fixed}
+    return {**_DEFAULTS, **(environ_for_imports or os.environ), **_FIXED}
 
 
 class _Server:
@@ -132,8 +133,9 @@ def launch(call: bytes, home: str, size: int, backend: str, timeout: float, echo
             'call it from a function, or under `if __name__ == "__main__":`'
         )
     with _lock, tempfile.TemporaryDirectory(prefix="refdist-") as folder:
-        server, sources = warm_up(), importing.sources_of(home)
-        preload = [*importing.torch_modules(), *server.learned, *[home] * (home in sources)]
+        server, sources = None if "mpi" in backend else warm_up(), importing.sources_of(home)
+        learned = server.learned if server else []
+        preload = [*importing.torch_modules(), *learned, *[home] * (home in sources)]
         environ = {**_DEFAULTS, **os.environ}
         job = Job(
             Path(folder),
@@ -148,6 +150,8 @@ def launch(call: bytes, home: str, size: int, backend: str, timeout: float, echo
             _environ_for_imports(),
         )
         job.file("call").write_bytes(call)
+        if server is None:
+            return _launch_by_mpiexec(job, timeout, echo)
         try:
             run = _Follower(server.connection, job, echo).follow(timeout)
         except (EOFError, ConnectionError):
@@ -159,8 +163,18 @@ def launch(call: bytes, home: str, size: int, backend: str, timeout: float, echo
         return run
 
 
+def _launch_by_mpiexec(job: Job, timeout: float, echo: bool) -> Run:
+    servers = MpiServers(job, job.environ | _FIXED, _TIME_TO_LOAD)
+    try:
+        return _Follower(servers, job, echo).follow(timeout)
+    except (EOFError, ConnectionError):
+        raise SetupError(f"mpiexec did not start the ranks:\n{servers.stop()}") from None
+    finally:
+        servers.stop()
+
+
 class _Follower:
-    def __init__(self, server: Connection, job: Job, echo: bool) -> None:
+    def __init__(self, server: Connection | MpiServers, job: Job, echo: bool) -> None:
         self._server, self._job, self._echo = server, job, echo
         self._run = Run(job.size)
         self._running = set(range(job.size))
@@ -213,7 +227,8 @@ class _Follower:
         return Ending(time.monotonic(), headline=headline, text=self._stack(rank))
 
     def _ask_where(self) -> None:
-        if late := sorted(self._running):
+        # MPI keeps a rank whose function has returned until the others are done.
+        if late := sorted(r for r in self._running if not self._job.file("ending", r).exists()):
             self._server.send(signal.SIGUSR1)
             deadline = time.monotonic() + 2
             while time.monotonic() < deadline and not all(map(self._stack, late)):

@@ -31,6 +31,7 @@ class Job:
     sources: dict[str, Source]
     preload: list[str]
     preload_environ: dict[str, str]
+    only_rank: int | None = None  # For a server that mpiexec has started.
 
     def file(self, kind: str, rank: int | None = None) -> Path:
         return self.folder / (kind if rank is None else f"{kind}.{rank}")

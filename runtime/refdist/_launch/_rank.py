@@ -7,6 +7,7 @@ import ctypes
 import faulthandler
 import os
 import pickle
+import re
 import signal
 import sys
 import time
@@ -18,9 +19,9 @@ import torch
 import torch.distributed as c10d
 from torch._C._distributed_c10d import FileStore
 
-from .. import _world
+from .._api import _world
 from .._errors import RankLostError
-from .._torch._register import NAME, register_torch_backend
+from .._torch._register import NAME, register
 from . import _importing as importing
 from ._job import Ending, Job
 from ._pickling import Parcel
@@ -47,6 +48,8 @@ def live(job: Job, rank: int, server: int, first_seeds: tuple[int, bytes]) -> No
         _flush()
         job.file("draft", rank).write_bytes(pickle.dumps(ending))
         job.file("draft", rank).rename(job.file("ending", rank))
+        if ending.result is not None and "mpi" in job.backend:
+            sys.modules["mpi4py.MPI"].Finalize()  # Or mpiexec would end the ranks that still run.
         code = 0
     except BaseException:
         traceback.print_exc()
@@ -109,8 +112,9 @@ def _join(job: Job, rank: int) -> None:
         torch.cuda.set_device(rank)
     store = FileStore(str(job.file("store")), -1)
     _world.init_process_group(job.backend, store=store, rank=rank, world_size=job.size)
-    register_torch_backend()
-    name = NAME if job.backend == "shm" else job.backend.replace("shm", "gloo")
+    register()
+    is_own = job.backend.removeprefix("cpu:") in ("shm", "mpi", "ucc")  # torch has none of these.
+    name = NAME if is_own else re.sub("shm|mpi|ucc", "gloo", job.backend)
     c10d.init_process_group(name, store=store, rank=rank, world_size=job.size)
 
 

@@ -10,6 +10,7 @@ import gc
 import os
 import shutil
 import signal
+import socket
 import sys
 from multiprocessing.connection import Connection
 
@@ -21,8 +22,9 @@ from ._job import Job
 
 
 class _Server:
-    def __init__(self, caller: Connection, caller_id: int) -> None:
-        self._caller, self._caller_id = caller, caller_id
+    def __init__(self, caller: Connection, caller_id: int, kept: dict[str, str]) -> None:
+        """`kept` are variables that the ranks need, whatever the caller's environment is."""
+        self._caller, self._caller_id, self._kept = caller, caller_id, kept
         self._finder = importing.Finder()
         self._ranks: dict[int, int] = {}  # By process id.
         self._seeds = rank.seeds()
@@ -37,7 +39,8 @@ class _Server:
                     self._signal(signal.SIGKILL)
                     for pid in self._ranks:
                         os.waitpid(pid, 0)
-                    shutil.rmtree(job.folder, ignore_errors=True)
+                    if job.only_rank is None:
+                        shutil.rmtree(job.folder, ignore_errors=True)
                     raise
 
     def _next_order(self, wait: float) -> object:
@@ -48,19 +51,19 @@ class _Server:
 
     def _run(self, job: Job) -> None:
         os.environ.clear()
-        os.environ.update(job.preload_environ)
+        os.environ.update(job.preload_environ | self._kept)
         os.chdir(job.cwd)
         sys.path[:], sys.argv[:] = job.path, job.argv
         self._finder.update(job.sources)
         torch.set_num_threads(1)
         importing.preload(job.preload)
         os.environ.clear()
-        os.environ.update(job.environ)
+        os.environ.update(job.environ | self._kept)
         gc.freeze()  # Or each rank's collector would copy every page that it looks at.
         sys.stdout.flush()
         sys.stderr.flush()
         server = os.getpid()
-        for number in range(job.size):
+        for number in range(job.size) if job.only_rank is None else [job.only_rank]:
             if (pid := os.fork()) == 0:
                 self._caller.close()
                 rank.live(job, number, server, self._seeds)
@@ -89,8 +92,21 @@ def _kill_group(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
+def serve_for_mpi(address: str) -> None:
+    names = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(address)
+        caller = Connection(os.dup(connection.fileno()))
+    caller.send(next((int(os.environ[each]) for each in names if each in os.environ), -1))
+    _serve(caller, os.getppid(), dict(os.environ))
+
+
 def main(descriptor: int, caller_id: int) -> None:
     os.set_inheritable(descriptor, False)
+    _serve(Connection(descriptor), caller_id, {})
+
+
+def _serve(caller: Connection, caller_id: int, kept: dict[str, str]) -> None:
     with contextlib.suppress(EOFError, ConnectionError):
-        _Server(Connection(descriptor), caller_id).serve()
+        _Server(caller, caller_id, kept).serve()
     os._exit(0)

@@ -17,14 +17,14 @@ import pytest
 from _pytest.assertion import util
 from _pytest.config import _prepareconfig
 
+from .._diagnosis._sites import PACKAGE
 from .._errors import DistError
-from .._spawn import DEFAULT_TIMEOUT, checked, home_of, pickled_call
 from ._client import Run, launch
 from ._keys import REPORT, SIZE
 from ._pickling import Parcel
 from ._reporting import aftermath, error_of, original
+from ._spawn import DEFAULT_TIMEOUT, checked, home_of, pickled_call
 
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # These can be pickled, but their copies would silently see nothing.
 _LOCAL = ("capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys", "caplog", "recwarn")
 
@@ -155,7 +155,7 @@ class _Style:
 def _without_ours(frames: TracebackType | None) -> TracebackType | None:
     kept = []
     while frames:
-        kept += [frames] * (not frames.tb_frame.f_code.co_filename.startswith(_OURS))
+        kept += [frames] * (not frames.tb_frame.f_code.co_filename.startswith(PACKAGE))
         frames = frames.tb_next
     for each in reversed(kept):
         frames = TracebackType(frames, each.tb_frame, each.tb_lasti, each.tb_lineno)

@@ -16,22 +16,21 @@ import torch.distributed as c10d
 from torch import Tensor
 from torch._C._distributed_c10d import Store
 
-from .._backend import Backend
-from .._health import DESTROYED
-from .._reduce_op import ReduceOp
-from .._work import Work
+from .._backends._backend import Backend
+from .._backends._work import Work
+from .._diagnosis._health import DESTROYED
+from .._plans import _operations as ops
+from .._plans._reduce_op import ReduceOp, TorchOpKind, as_reduce_op
 from ._work import TorchWork
 
 NAME = "refdist"
 Tensors = Sequence[Tensor]
 _Base: Any = c10d.ProcessGroup  # Its stub does not match it, as `truestub check` shows.
-_OPS = {
-    getattr(c10d.ReduceOp, name).value: getattr(ReduceOp, name)
-    for name in ("SUM", "AVG", "PRODUCT", "MIN", "MAX", "BAND", "BOR", "BXOR")
-}
 
 
 class TorchGroup(_Base):  # type: ignore[misc]
+    supports_coalescing = supports_splitting = False
+
     def __init__(self, backend: Backend, store: Store) -> None:
         super().__init__(backend.rank(), backend.size())
         self.backend = backend
@@ -59,6 +58,12 @@ class TorchGroup(_Base):  # type: ignore[misc]
     @property
     def _device_types(self) -> list[torch.device]:
         return [torch.device("cpu")]
+
+    def _get_backend(self, device: torch.device) -> TorchGroup:
+        """torch asks this for what the backend supports."""
+        if torch.device(device).type != "cpu":
+            raise RuntimeError(f"the refdist backend does not serve {device}")
+        return self
 
     def _get_sequence_number_for_group(self) -> int:
         return self.backend.sequence_number
@@ -131,7 +136,7 @@ class TorchGroup(_Base):  # type: ignore[misc]
         self, outputs: Tensors, inputs: Tensors, opts: Any = None
     ) -> TorchWork:
         works = [
-            self.backend.all_gather_into_tensor(_flat(o), _local(i), async_op=_is_async(opts))
+            self.backend._call(ops.ALL_GATHER_SINGLE, _is_async(opts), _flat(o), _local(i))
             for o, i in zip(outputs, inputs, strict=True)
         ]
         return TorchWork(works, outputs)
@@ -140,6 +145,12 @@ class TorchGroup(_Base):  # type: ignore[misc]
         targets = _one_list(outputs)
         work = self.backend.gather(_one(inputs), targets, _root(opts), async_op=_is_async(opts))
         return TorchWork([work], targets)
+
+    def gather_single(self, output: Tensor, input: Tensor, opts: Any) -> TorchWork:
+        values = _local(input), _flat(output), None, _root(opts)
+        return TorchWork(
+            [self.backend._call(ops.GATHER_SINGLE, _is_async(opts), *values)], [output]
+        )
 
     def scatter(self, outputs: Tensors | Tensor, inputs: Any, opts: Any = 0) -> TorchWork:
         tensor = _one(outputs)
@@ -161,7 +172,7 @@ class TorchGroup(_Base):  # type: ignore[misc]
     ) -> TorchWork:
         op, is_async = _op(opts), _is_async(opts)
         works = [
-            self.backend.reduce_scatter_tensor(_local(o), _flat(i), op, async_op=is_async)
+            self.backend._call(ops.REDUCE_SCATTER_SINGLE, is_async, _local(o), _flat(i), op)
             for o, i in zip(outputs, inputs, strict=True)
         ]
         return TorchWork(works, outputs)
@@ -205,6 +216,7 @@ class TorchGroup(_Base):  # type: ignore[misc]
     _reduce_scatter_base = reduce_scatter_single
     allgather_into_tensor_coalesced = all_gather_single_coalesced
     reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
+    gather_into_tensor = gather_single
     alltoall_base = all_to_all_single
 
 
@@ -220,15 +232,13 @@ def _root(opts: Any) -> int:
 def _op(opts: Any) -> ReduceOp:
     """From an options object, one of torch's two forms of an operation, or nothing."""
     op = getattr(opts, "reduceOp", opts)
-    kind = getattr(op, "op", op)
-    if not isinstance(kind, c10d.ReduceOp.RedOpType):
-        return ReduceOp.SUM
-    found: ReduceOp | None = _OPS.get(kind.value)
-    return found or ReduceOp.PREMUL_SUM(op.factor)
+    return as_reduce_op(op) if isinstance(getattr(op, "op", op), TorchOpKind) else ReduceOp.SUM
 
 
 def _local(tensor: Tensor) -> Tensor:
     """torch's dispatcher would wait for the result of a functional collective, so do that here."""
+    if type(tensor) is Tensor:
+        return tensor
     functional = sys.modules.get("torch.distributed._functional_collectives")
     if functional and isinstance(tensor, functional.AsyncCollectiveTensor):
         result: Tensor = tensor.wait()  # pyright: ignore[reportAttributeAccessIssue]
@@ -239,11 +249,11 @@ def _local(tensor: Tensor) -> Tensor:
 def _flat(tensor: Tensor) -> Tensor:
     """torch asks only that the tensor with all the blocks has the right number of elements."""
     tensor = _local(tensor)
-    return tensor.detach().view(-1) if tensor.is_contiguous() else tensor
+    return tensor.detach().view(-1) if tensor.dim() != 1 and tensor.is_contiguous() else tensor
 
 
-def _one(tensors: Tensors | Tensor) -> Tensor:
-    if isinstance(tensors, Tensor):
+def _one(tensors: Any) -> Tensor:
+    if not isinstance(tensors, list | tuple):
         return _local(tensors)
     if len(tensors) != 1:
         raise ValueError(f"refdist takes one tensor from each process, not {len(tensors)}")

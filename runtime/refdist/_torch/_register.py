@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-import warnings
+from functools import cache
 from typing import Any
 
-import torch
 import torch.distributed as c10d
 
-from .. import _world
+from .._api import _world
 from .._arguments import seconds
-from .._backend import Backend
-from .._shm._backend import ProcessGroupShm
+from .._backends._backend import Backend
+from .._backends._shm._backend import ProcessGroupShm
 from . import _detour
 from ._group import NAME, TorchGroup
+from ._versions import warn_if_untried
 
-__all__ = ["NAME", "register_torch_backend"]
-_TESTED = "2.13"
+__all__ = ["NAME", "register", "register_torch_backend"]
 
 
 def register_torch_backend() -> None:
     """After this, `torch.distributed.init_process_group("refdist")` runs on shared memory."""
-    if NAME.upper() in c10d.Backend._plugins:
-        return
-    if not torch.__version__.startswith(f"{_TESTED}."):
-        warnings.warn(
-            f"refdist's backend has been run only with torch {_TESTED}, and this is "
-            f"{torch.__version__}; operations that torch has renamed since will raise",
-            stacklevel=2,
-        )
+    if NAME.upper() not in c10d.Backend._plugins:
+        warn_if_untried(2)
+    register()
+
+
+@cache
+def register() -> None:
     c10d.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu"])
     _detour.install()
 

@@ -9,14 +9,14 @@ import torch.distributed as c10d
 from torch import Tensor
 from torch.futures import Future
 
-from .._work import Work
+from .._backends._work import Work
 
 
 class TorchWork(c10d.Work):
     def __init__(self, works: Sequence[Work | None], outputs: Sequence[Tensor]) -> None:
         super().__init__()
-        self._works = [each for each in works if each]
-        self._outputs = list(outputs)
+        self._works = [*filter(None, works)]
+        self._outputs = outputs
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         for each in self._works:
@@ -37,7 +37,7 @@ class TorchWork(c10d.Work):
 
     def result(self) -> list[Tensor]:
         self.wait()
-        return self._outputs
+        return list(self._outputs)
 
     def source_rank(self) -> int:
         return self._works[0].source_rank()

@@ -10,8 +10,8 @@ from typing import NotRequired, ParamSpec, TypedDict, TypeVar
 import torch
 from torch import Tensor
 
-from .._group import ProcessGroup
-from .._staging import plain
+from .._api._world import AnyGroup
+from .._plans._staging import plain
 from . import _checks as check
 from ._recompute import checkpointed
 from ._shards import Shards
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 # Not a class statement, in which postponed annotations would make every key required.
 HybridContext = TypedDict(  # noqa: UP013
     "HybridContext",
-    {"mp_group": ProcessGroup, "offload": NotRequired[bool], "partition": NotRequired[bool]},
+    {"mp_group": AnyGroup, "offload": NotRequired[bool], "partition": NotRequired[bool]},
 )
 
 
@@ -36,7 +36,7 @@ def recompute_hybrid(
     """
     check.context(ctx, "mp_group", "offload", "partition")
     if ctx.get("mp_group") is None:
-        raise ValueError('`ctx["mp_group"]` is required, and must be a refdist.ProcessGroup')
+        raise ValueError('`ctx["mp_group"]` is required, and must be a ProcessGroup')
     shards = Shards.over(ctx["mp_group"], 'ctx["mp_group"]')
     offloads = check.flag(ctx.get("offload", False), 'ctx["offload"]')
     if not check.flag(ctx.get("partition", False), 'ctx["partition"]'):

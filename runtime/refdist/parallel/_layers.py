@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .._api._world import AnyGroup
 from .._arguments import integer
-from .._group import ProcessGroup
 from . import _checks as check
 from ._shards import Shards
 
@@ -64,7 +64,7 @@ class _Linear(_Sharded):
         bias: bool = True,
         *,
         gather_out: bool = True,
-        group: ProcessGroup | None = None,
+        group: AnyGroup | None = None,
         device: Device = None,
         dtype: torch.dtype | None = None,
     ) -> None:
@@ -79,7 +79,7 @@ class _Linear(_Sharded):
 
     @classmethod
     def from_linear(
-        cls, linear: nn.Linear, *, gather_out: bool = True, group: ProcessGroup | None = None
+        cls, linear: nn.Linear, *, gather_out: bool = True, group: AnyGroup | None = None
     ) -> Self:
         """This rank's block of a layer that is the same on all ranks."""
         if not isinstance(linear, nn.Linear):
@@ -147,7 +147,7 @@ class VocabParallelEmbedding(_Sharded):
         embedding_dim: int,
         padding_idx: int | None = None,
         *,
-        group: ProcessGroup | None = None,
+        group: AnyGroup | None = None,
         device: Device = None,
         dtype: torch.dtype | None = None,
     ) -> None:
@@ -160,7 +160,7 @@ class VocabParallelEmbedding(_Sharded):
         self._fill(Shards.over(group), whole.weight, whole.padding_idx)
 
     @classmethod
-    def from_embedding(cls, embedding: nn.Embedding, *, group: ProcessGroup | None = None) -> Self:
+    def from_embedding(cls, embedding: nn.Embedding, *, group: AnyGroup | None = None) -> Self:
         """This rank's block of a layer that is the same on all ranks."""
         if not isinstance(embedding, nn.Embedding):
             raise TypeError(

@@ -5,9 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from .._api._world import AnyGroup
 from .._arguments import integer
-from .._group import ProcessGroup
-from .._reduce_op import ReduceOp
+from .._plans._reduce_op import ReduceOp
 from . import _checks as check
 from ._shards import Shards
 
@@ -15,7 +15,7 @@ from ._shards import Shards
 class ParallelCrossEntropy(nn.Module):
     """The loss of each token, and 0 at `ignore_index`, without gathering the logits."""
 
-    def __init__(self, *, group: ProcessGroup | None = None, ignore_index: int = -100) -> None:
+    def __init__(self, *, group: AnyGroup | None = None, ignore_index: int = -100) -> None:
         super().__init__()
         self._shards = Shards.over(group)
         self.ignore_index = integer(ignore_index, "ignore_index")

@@ -11,9 +11,9 @@ from typing import final
 import torch
 from torch import Tensor
 
+from .._api._world import AnyGroup
 from .._arguments import integer
-from .._calls import digest
-from .._group import ProcessGroup
+from .._plans._plan import digest
 from ._shards import Shards
 
 _MODEL_PARALLEL = "model_parallel"
@@ -97,7 +97,7 @@ def get_rng_state_tracker() -> RNGStatesTracker:
     return _tracker
 
 
-def model_parallel_random_seed(seed: int, *, group: ProcessGroup | None = None) -> None:
+def model_parallel_random_seed(seed: int, *, group: AnyGroup | None = None) -> None:
     """Seed torch with `seed`, and start a "model_parallel" stream that differs on each rank."""
     seed, rank = integer(seed, "seed"), Shards.over(group).rank
     torch.manual_seed(seed)

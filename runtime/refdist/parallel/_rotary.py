@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from .._reduce_op import FLOATS
+from .._plans._reduce_op import FLOATS
 from . import _checks as check
 from ._rotation import doubled, rotated
 from ._sharding import INPUTS, ROTATED, TABLES, check_shapes

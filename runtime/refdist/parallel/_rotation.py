@@ -13,7 +13,7 @@ from torch._C._functorch import is_legacy_batchedtensor
 from torch.autograd import forward_ad
 
 from .._arguments import readable
-from .._kernels import DTYPE_CODES
+from .._plans._kernels import DTYPE_CODES
 
 _ELEMENTS_FOR_A_THREAD = 2**19
 

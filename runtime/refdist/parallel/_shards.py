@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._group import ProcessGroup
-from .._world import resolve
+from .._api._group import ProcessGroup
+from .._api._world import AnyGroup, resolve
 
 # Each one's gradient is the other.
 _DUALS = {"shared": "summed", "summed": "shared", "block": "joined", "joined": "block"}
@@ -22,10 +22,8 @@ class Shards:
         self.rank, self.size = (group.rank(), group.size()) if group else (0, 1)
 
     @classmethod
-    def over(cls, group: ProcessGroup | None, name: str = "group") -> Shards:
-        if group is not None and not isinstance(group, ProcessGroup):
-            raise TypeError(f"`{name}` must be a refdist.ProcessGroup, not {group!r}")
-        if (group := resolve(group)).rank() < 0:
+    def over(cls, group: AnyGroup | None, name: str = "group") -> Shards:
+        if (group := resolve(group, name)).rank() < 0:
             raise ValueError(f"`{name}` does not have this rank among its members")
         return cls(group)
 

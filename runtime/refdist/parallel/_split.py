@@ -8,8 +8,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from .._api._world import AnyGroup
 from .._arguments import integer
-from .._group import ProcessGroup
 from . import _checks as check
 from ._layers import ColumnParallelLinear, RowParallelLinear, VocabParallelEmbedding
 from ._scope import get_split_scope, next_name
@@ -34,7 +34,7 @@ def split(
     bias_attr: Initial | Literal[False] = None,
     name: str | None = None,
     *,
-    group: ProcessGroup | None = None,
+    group: AnyGroup | None = None,
 ) -> Tensor:
     """Apply a weight of the whole shape `size`, cut along `axis` into one block for each rank.
 
@@ -88,7 +88,7 @@ def split(
     return result
 
 
-def _shards(num_partitions: int, group: ProcessGroup | None) -> Shards:
+def _shards(num_partitions: int, group: AnyGroup | None) -> Shards:
     if check.positive(num_partitions, "num_partitions") == 1:
         return Shards(None)
     if (shards := Shards.over(group)).size != num_partitions:

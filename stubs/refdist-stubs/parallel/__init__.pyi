@@ -17,7 +17,7 @@ from typing import (
 import torch
 from torch import Tensor, nn
 
-from .. import ProcessGroup
+from .._api._group import _AnyGroup
 
 __all__ = [
     "ColumnParallelLinear",
@@ -62,7 +62,7 @@ def split(
     bias_attr: _Initial | Literal[False] = None,
     name: str | None = None,
     *,
-    group: ProcessGroup | None = None,
+    group: _AnyGroup | None = None,
 ) -> Tensor: ...
 @overload
 def split(
@@ -76,7 +76,7 @@ def split(
     bias_attr: Literal[False] | None = None,
     name: str | None = None,
     *,
-    group: ProcessGroup | None = None,
+    group: _AnyGroup | None = None,
 ) -> Tensor: ...
 
 class SplitScope(nn.Module):
@@ -102,13 +102,13 @@ class _Linear(_Sharded):
         bias: bool = True,
         *,
         gather_out: bool = True,
-        group: ProcessGroup | None = None,
+        group: _AnyGroup | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None: ...
     @classmethod
     def from_linear(
-        cls, linear: nn.Linear, *, gather_out: bool = True, group: ProcessGroup | None = None
+        cls, linear: nn.Linear, *, gather_out: bool = True, group: _AnyGroup | None = None
     ) -> Self: ...
     def full_bias(self) -> Tensor | None: ...
 
@@ -128,19 +128,17 @@ class VocabParallelEmbedding(_Sharded):
         embedding_dim: int,
         padding_idx: int | None = None,
         *,
-        group: ProcessGroup | None = None,
+        group: _AnyGroup | None = None,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None: ...
     @classmethod
-    def from_embedding(
-        cls, embedding: nn.Embedding, *, group: ProcessGroup | None = None
-    ) -> Self: ...
+    def from_embedding(cls, embedding: nn.Embedding, *, group: _AnyGroup | None = None) -> Self: ...
     def forward(self, x: Tensor) -> Tensor: ...
 
 class ParallelCrossEntropy(nn.Module):
     ignore_index: int
-    def __init__(self, *, group: ProcessGroup | None = None, ignore_index: int = -100) -> None: ...
+    def __init__(self, *, group: _AnyGroup | None = None, ignore_index: int = -100) -> None: ...
     def __call__(self, logits: Tensor, target: Tensor) -> Tensor: ...
     def forward(self, logits: Tensor, target: Tensor) -> Tensor: ...
 
@@ -153,7 +151,7 @@ class RNGStatesTracker:
     def load_state_dict(self, state: dict[str, object]) -> None: ...
 
 def get_rng_state_tracker() -> RNGStatesTracker: ...
-def model_parallel_random_seed(seed: int, *, group: ProcessGroup | None = None) -> None: ...
+def model_parallel_random_seed(seed: int, *, group: _AnyGroup | None = None) -> None: ...
 
 # Recomputation
 
@@ -162,7 +160,7 @@ class SequentialContext(TypedDict, total=False):
     preserve_rng_state: bool
 
 class HybridContext(TypedDict):
-    mp_group: ProcessGroup
+    mp_group: _AnyGroup
     offload: NotRequired[bool]
     partition: NotRequired[bool]
 

@@ -1,0 +1,1 @@
+"""The transports that carry plans out, and what they share."""

@@ -1,0 +1,1 @@
+"""The backend over libucc, which is loaded only when it is asked for."""

@@ -1,0 +1,1 @@
+"""Find out why a call cannot end: deadlocks, lost ranks and timeouts."""

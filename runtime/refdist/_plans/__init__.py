@@ -1,0 +1,1 @@
+"""Check a call once for its shape, and say which blocks of its tensors go where."""

@@ -1,0 +1,53 @@
+"""One call: a plan, the tensors to which it applies, and the line that it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from torch import Tensor
+
+from .._diagnosis._sites import calling_line
+from ._plan import Message, Plan
+
+PlanT = TypeVar("PlanT", bound=Plan, covariant=True)
+
+
+class Call(Generic[PlanT]):
+    """`shown_as` is the user's call, for which this one is made."""
+
+    __slots__ = ("_site", "plan", "shown_as", "tensors")
+
+    def __init__(
+        self, plan: PlanT, tensors: Sequence[Tensor] = (), shown_as: Call[Any] | None = None
+    ) -> None:
+        self.plan, self.tensors, self.shown_as = plan, tensors, shown_as
+        self._site: str | None = None
+
+    @property
+    def timeout(self) -> float | None:
+        return self.shown_as.timeout if self.shown_as else self.plan.timeout
+
+    def pin(self) -> None:
+        """Note the user's line. Only the thread that made the call can do this."""
+        if self.shown_as:
+            self.shown_as.pin()
+        elif self._site is None:
+            self._site = calling_line()
+
+    def describe(self) -> str:
+        self.pin()
+        return self.shown_as.describe() if self.shown_as else f"{self.plan.text} at {self._site}"
+
+
+Transfer = Call[Message]
+
+
+def transfer_for(
+    call: Call[Any], data: Tensor, peer: int | None, tag: int, is_send: bool
+) -> Transfer:
+    """A message of refdist's own, which errors show as the call that it serves."""
+    plan = Message(
+        dtype=data.dtype, device=data.device, shape=data.shape, peer=peer, tag=tag, is_send=is_send
+    )
+    return Call(plan, [data], call)

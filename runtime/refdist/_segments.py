@@ -1,0 +1,85 @@
+"""Shared memory without a name.
+
+A segment is a file in /dev/shm that was never linked, so nothing can be left behind. Other
+processes open it through the owner's /proc entry, which only the same user may do.
+"""
+
+from __future__ import annotations
+
+import errno
+import json
+import mmap
+import os
+import struct
+import tempfile
+import zlib
+from typing import Any, NamedTuple
+
+from ._errors import SetupError
+
+FOLDER = "/dev/shm"
+_HEADER = struct.Struct("II")
+
+
+class Locator(NamedTuple):
+    pid: int
+    descriptor: int
+    inode: int
+
+
+class Segment:
+    """Others can attach to it for as long as this object lives."""
+
+    def __init__(self, size: int) -> None:
+        try:
+            with tempfile.TemporaryFile(dir=FOLDER, buffering=0) as file:
+                # Without this, a full mount would be a SIGBUS at the first use of some page.
+                os.posix_fallocate(file.fileno(), 0, size)
+                self.memory = mmap.mmap(file.fileno(), size)
+                self.locator = Locator(
+                    os.getpid(), os.dup(file.fileno()), os.fstat(file.fileno()).st_ino
+                )
+        except OSError as error:
+            advice = "; free some, or enlarge it, as with docker's --shm-size"
+            raise SetupError(
+                f"cannot get {size / 2**20:.1f} MiB of shared memory in {FOLDER}: {error.strerror}"
+                + advice * (error.errno == errno.ENOSPC)
+            ) from None
+
+    def __del__(self, close: Any = os.close) -> None:
+        if hasattr(self, "locator"):
+            close(self.locator.descriptor)
+
+
+def attach(locator: Locator) -> mmap.mmap:
+    path = f"/proc/{locator.pid}/fd/{locator.descriptor}"
+    try:
+        if os.stat(path).st_ino != locator.inode:
+            raise FileNotFoundError(errno.ENOENT, "it has been closed")
+        with open(path, "r+b", buffering=0) as file:
+            return mmap.mmap(file.fileno(), 0)
+    except OSError as error:
+        raise SetupError(
+            f"cannot open the shared memory of process {locator.pid}: {error.strerror}; "
+            "all ranks must be alive, and run as one user"
+        ) from None
+
+
+class Slate:
+    """A JSON value that one process writes and others read. It reads as None in mid-write."""
+
+    def __init__(self, memory: mmap.mmap, start: int, size: int) -> None:
+        self._memory, self._start, self._room = memory, start + _HEADER.size, size - _HEADER.size
+
+    def write(self, value: object) -> bool:
+        """False if it does not fit."""
+        data = json.dumps(value).encode()
+        if len(data) <= self._room:
+            record = _HEADER.pack(len(data), zlib.crc32(data)) + data
+            self._memory[self._start - _HEADER.size : self._start + len(data)] = record
+        return len(data) <= self._room
+
+    def read(self) -> Any:
+        length, checksum = _HEADER.unpack_from(self._memory, self._start - _HEADER.size)
+        data = self._memory[self._start : self._start + min(length, self._room)]
+        return json.loads(data) if data and zlib.crc32(data) == checksum else None
