@@ -86,10 +86,6 @@ static void copy_in(char *slot, rd_span from) {
     if (from.bytes) memcpy(slot, from.data, from.bytes);
 }
 
-static void copy_out(rd_span to, const char *slot) {
-    if (to.bytes) memcpy(to.data, slot, to.bytes);
-}
-
 static size_t share_of(size_t bytes, int ways) {
     return bytes / (size_t)ways / RD_CACHE_LINE * RD_CACHE_LINE;
 }
@@ -138,8 +134,7 @@ static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_spa
             how->kernels->copy(out.data, slot + rank * part, out.bytes);
         }
         /* All have met, so nobody still reads the slot for the next step. */
-        rd_channel next = *channel;
-        next.step++;
+        rd_channel next = {.memory = channel->memory, channel->slot_bytes, .step = channel->step + 1};
         rd_reduce(how, mine.data, slot_of(&next, own) + own * part, sources, size, mine.bytes);
     }
     return RD_DONE;
@@ -161,7 +156,19 @@ typedef struct {
     const rd_reduction *how;
     int ways;    /* Among how many receivers a slot is divided. */
     size_t part; /* The most bytes for each of them in one step. */
+    bool is_streamed, may_lend;
 } exchange;
+
+static void copy_out(const exchange *call, rd_span to, const char *from) {
+    if (!to.bytes || to.data == from) return;
+    if (call->is_streamed) rd_stream(to.data, from, to.bytes);
+    else memcpy(to.data, from, to.bytes);
+}
+
+/* Whether the sender, in the first step, posts where its data lies and not the data. */
+static bool lends(const exchange *call, int sender) {
+    return call->may_lend && rd_is_worth_lending(header_of(call->channel, sender)->longest);
+}
 
 /* Where the sender puts this step's bytes for a receiver. A rank needs no place for itself. */
 static char *place(const exchange *call, int sender, int receiver, size_t at) {
@@ -176,7 +183,9 @@ static void post(const exchange *call, size_t at) {
     int own = call->channel->rank;
     for (int rank = 0; rank < call->channel->size; rank++) {
         if (rank == own || !call->sends[rank].bytes) continue;
-        copy_in(place(call, own, rank, at), piece(call->sends[rank], at, call->part));
+        char *target = place(call, own, rank, at);
+        if (!at && lends(call, own)) rd_lend(&call->channel->lender, call->sends[rank].data, target);
+        else copy_in(target, piece(call->sends[rank], at, call->part));
         if (call->is_shared) return;
     }
 }
@@ -189,16 +198,38 @@ static void collect(const exchange *call, size_t at) {
         sources[rank] = rank == own ? piece(call->sends[own], at, call->part).data
                                     : place(call, rank, own, at);
         if (!call->how && rank != own)
-            copy_out(piece(call->receives[rank], at, call->part), sources[rank]);
+            copy_out(call, piece(call->receives[rank], at, call->part), sources[rank]);
     }
-    if (call->how) {
-        rd_reduce(call->how, result.data, NULL, sources, size, result.bytes);
-    } else if (result.data != sources[own]) {
-        copy_out(result, sources[own]);
-    }
+    if (call->how) rd_reduce(call->how, result.data, NULL, sources, size, result.bytes);
+    else copy_out(call, result, sources[own]);
 }
 
-static rd_status run_exchange(const exchange *call, rd_claim claim, rd_watch *watch) {
+/* All of the call at once. A second step keeps the lenders, and says whether every loan held. */
+static rd_status borrow(const exchange *call, rd_watch *watch) {
+    rd_channel *channel = call->channel;
+    int own = channel->rank;
+    bool has_failed = false;
+    for (int rank = 0; rank < channel->size; rank++) {
+        rd_span to = call->receives[rank];
+        if (rank == own) copy_out(call, to, call->sends[own].data);
+        else if (!lends(call, rank)) copy_out(call, to, place(call, rank, own, 0));
+        else has_failed |= to.bytes && !rd_borrow(place(call, rank, own, 0), to);
+    }
+    channel->step++;
+    header_of(channel, own)->longest = has_failed;
+    if (!meet(channel, watch)) return RD_GAVE_UP;
+    for (int rank = 0; rank < channel->size; rank++)
+        channel->may_lend &= !header_of(channel, rank)->longest;
+    return RD_DONE;
+}
+
+static bool does_any_lend(const exchange *call) {
+    for (int rank = 0; rank < call->channel->size; rank++)
+        if (lends(call, rank)) return true;
+    return false;
+}
+
+static rd_status run_exchange(exchange *call, rd_claim claim, rd_watch *watch) {
     rd_channel *channel = call->channel;
     size_t longest = 0;
     for (int rank = 0; rank < channel->size; rank++)
@@ -210,6 +241,13 @@ static rd_status run_exchange(const exchange *call, rd_claim claim, rd_watch *wa
         rd_status status = !at ? agree(channel, claim, &longest, watch)
                                : meet(channel, watch) ? RD_DONE : RD_GAVE_UP;
         if (status != RD_DONE) return status;
+        if (!at && does_any_lend(call)) {
+            bool is_whole = longest <= RD_LONGEST_LOAN;
+            if (is_whole && ((status = borrow(call, watch)) != RD_DONE || channel->may_lend))
+                return status;
+            call->may_lend = false;
+            return run_exchange(call, claim, watch);
+        }
         collect(call, at);
     }
     return RD_DONE;
@@ -217,14 +255,14 @@ static rd_status run_exchange(const exchange *call, rd_claim claim, rd_watch *wa
 
 static bool is_same(rd_span a, rd_span b) { return a.data == b.data && a.bytes == b.bytes; }
 
-/* Whether a result could overwrite a span before it has been sent. It may take its very place,
- * since each piece is sent before that piece of the result is written. */
-static bool is_in_the_way(rd_span sent, const rd_span *receives, int size, int own) {
+/* Whether a result could overwrite a span before it has been sent. What a rank sends to itself may
+ * be `in_place`, since each piece of it is read before that piece of the result is written. */
+static bool is_in_the_way(rd_span sent, const rd_span *receives, int size, rd_span in_place) {
     for (int rank = 0; sent.bytes && rank < size; rank++) {
         rd_span to = receives[rank];
         bool is_crossed = to.bytes && (uintptr_t)to.data < (uintptr_t)sent.data + sent.bytes &&
                           (uintptr_t)sent.data < (uintptr_t)to.data + to.bytes;
-        if (is_crossed && !(is_same(to, sent) && is_same(to, receives[own]))) return true;
+        if (is_crossed && !(is_same(to, sent) && is_same(to, in_place))) return true;
     }
     return false;
 }
@@ -236,11 +274,14 @@ rd_status rd_exchange(rd_channel *channel, rd_claim claim, bool is_shared, const
     char *copies[RD_MAX_RANKS];
     int count = 0;
     rd_status status = RD_DONE;
+    rd_span in_place = is_same(sends[own], receives[own]) ? sends[own] : (rd_span){NULL, 0};
+    size_t received = 0, part = share_of(channel->slot_bytes, ways);
     for (int rank = 0; rank < size && status == RD_DONE; rank++) {
+        received += receives[rank].bytes;
         apart[rank] = sends[rank];
         if (rank && is_same(sends[rank], sends[rank - 1])) {
             apart[rank] = apart[rank - 1];
-        } else if (is_in_the_way(sends[rank], receives, size, own)) {
+        } else if (is_in_the_way(sends[rank], receives, size, in_place)) {
             apart[rank].data = copies[count++] = malloc(sends[rank].bytes);
             if (apart[rank].data) copy_in(apart[rank].data, sends[rank]);
             else status = RD_NO_MEMORY;
@@ -248,9 +289,12 @@ rd_status rd_exchange(rd_channel *channel, rd_claim claim, bool is_shared, const
     }
     /* What a rank sends to itself must fill what it receives, or the copy would overrun. */
     claim.balance += sends[own].bytes != receives[own].bytes;
-    exchange call = {channel, is_shared, apart, receives, how, ways,
-                     share_of(channel->slot_bytes, ways)};
+    /* A rank with too little to lend must get all of it into the first step. */
+    bool may_lend = channel->may_lend && !how && part + 1 >= RD_SHORTEST_LOAN;
+    exchange call = {channel, is_shared, apart, receives, how, ways, part,
+                     received >= RD_STREAMED_BYTES, may_lend};
     if (status == RD_DONE) status = run_exchange(&call, claim, watch);
+    if (status == RD_GAVE_UP) rd_withdraw(&channel->lender);
     while (count) free(copies[--count]);
     return status;
 }

@@ -7,7 +7,7 @@
 #ifndef REFDIST_CHANNEL_H
 #define REFDIST_CHANNEL_H
 
-#include "beacon.h"
+#include "loan.h"
 #include "reduce.h"
 
 #define RD_MAX_RANKS 256
@@ -17,6 +17,8 @@ typedef struct {
     size_t slot_bytes;
     int rank, size;
     uint64_t step;
+    rd_lender lender;
+    bool may_lend; /* Until a loan fails. All ranks learn of that in the same step. */
 } rd_channel;
 
 typedef struct {

@@ -27,6 +27,8 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     }
     channel->memory = self->memory.buf;
     channel->slot_bytes = slot_bytes;
+    channel->may_lend = true;
+    rd_set_up_lender(&channel->lender);
     self->may_spin = may_spin;
     return (PyObject *)self;
 }

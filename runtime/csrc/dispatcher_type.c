@@ -197,18 +197,12 @@ static PyObject *transfer_now(request *call) {
     return result;
 }
 
-/* Whether the call can be run here and now. A collective then has the backend's turn. */
+/* Whether the group works, and nothing is queued ahead of the call. -1 on an error. */
 static int may_run(request *call) {
-    int is_async = PyObject_IsTrue(call->is_async);
-    if (is_async) return is_async < 0 ? -1 : 0;
     PyObject *failure = PyObject_GetAttr(PART(call, HEALTH), call->self->names[FAILURE]);
     Py_XDECREF(failure);
     if (failure != Py_None) return failure ? 0 : -1;
-    if (call->plan->kind >= SEND) return 1;
-    if (PySet_Size(PART(call, QUEUED))) return 0;
-    PyObject *has_turn = PyObject_CallFunctionObjArgs(PART(call, ACQUIRE), Py_False, NULL);
-    Py_XDECREF(has_turn);
-    return has_turn ? has_turn == Py_True : -1;
+    return call->plan->kind >= SEND || !PySet_Size(PART(call, QUEUED));
 }
 
 static void give_up(request *call) {
@@ -230,13 +224,21 @@ static void end_turn(request *call) {
 }
 
 static PyObject *carry_out(request *call) {
-    int is_direct = may_run(call);
-    if (is_direct <= 0) return is_direct ? NULL : hand_over(call, SUBMIT_PLAN, call->is_async);
-    bool is_message = call->plan->kind >= SEND;
-    PyObject *result = is_message ? transfer_now(call) : run_now(call);
-    if (!result) give_up(call);
-    if (!is_message) end_turn(call);
-    return result;
+    int is_direct = PyObject_Not(call->is_async);
+    bool is_message = call->plan->kind >= SEND, has_turn = false;
+    PyObject *result = NULL;
+    /* A queued call may hold the turn, and a wait for that would be hidden from the diagnosis. */
+    if (is_direct > 0 && !is_message && (is_direct = !PySet_Size(PART(call, QUEUED)))) {
+        PyObject *acquired = PyObject_CallNoArgs(PART(call, ACQUIRE));
+        Py_XDECREF(acquired);
+        if (!(has_turn = acquired)) return NULL;
+    }
+    if (is_direct > 0 && (is_direct = may_run(call)) > 0) {
+        result = is_message ? transfer_now(call) : run_now(call);
+        if (!result) give_up(call);
+    }
+    if (has_turn) end_turn(call);
+    return is_direct ? result : hand_over(call, SUBMIT_PLAN, call->is_async);
 }
 
 static PyObject *dispatch(Dispatcher *self, PyObject *const *args, Py_ssize_t count) {

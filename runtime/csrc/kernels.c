@@ -55,6 +55,23 @@ COMPLEX_PRODUCT(f64)
 #include "kernels.inc"
 #endif
 
+void rd_stream(char *to, const char *from, size_t bytes) {
+    size_t at = 0;
+#ifdef __x86_64__
+    size_t head = -(uintptr_t)to % 64;
+    if (head + 64 <= bytes) {
+        memcpy(to, from, head);
+        for (at = head; at + 64 <= bytes; at += 64) {
+            __builtin_prefetch(from + at + 2048, 0);
+            for (size_t part = at; part < at + 64; part += 16)
+                _mm_stream_si128((void *)(to + part), _mm_loadu_si128((const void *)(from + part)));
+        }
+        _mm_sfence();
+    }
+#endif
+    memcpy(to + at, from + at, bytes - at);
+}
+
 const rd_kernels *rd_kernels_at(int position) {
 #ifdef __x86_64__
     unsigned a, b, c, d;

@@ -26,6 +26,12 @@ typedef struct {
     rd_rotator rotate[2][2]; /* Second: whether neighbours pair up, and not halves. */
 } rd_kernels;
 
+/* A result of this size would only push everything else out of the cache. */
+#define RD_STREAMED_BYTES (4 * 1024 * 1024)
+
+/* A copy that goes past the cache. */
+void rd_stream(char *to, const char *from, size_t bytes);
+
 /* The sets of kernels that this CPU can run, fastest first. NULL past the last. */
 const rd_kernels *rd_kernels_at(int position);
 

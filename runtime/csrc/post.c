@@ -6,7 +6,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { OFFER, ACCEPT, REFUSE, DATA };
+#include "kernels.h"
+#include "loan.h"
+
+enum { OFFER, LOAN, ACCEPT, REFUSE, DATA };
 
 /* An offer that comes before its receive keeps this much. Anything longer is sent again. */
 #define KEPT_BYTES 256
@@ -19,7 +22,7 @@ typedef struct {
     rd_link listed;
     rd_envelope envelope;
     int sender;
-    uint32_t number, bytes;
+    uint32_t kind, number, bytes;
     char data[];
 } early_offer;
 
@@ -30,7 +33,7 @@ typedef struct {
 
 struct rd_post {
     rd_mailbox mailbox;
-    const rd_kernels *kernels;
+    rd_lender lender;
     pthread_mutex_t lock; /* Nothing that holds it waits for anything else. */
     rd_link open, ended, offers;
     uint64_t ids, tracked, tracked_ends;
@@ -39,11 +42,11 @@ struct rd_post {
     outbox outboxes[];
 };
 
-rd_post *rd_open_post(rd_mailbox mailbox, const rd_kernels *kernels) {
+rd_post *rd_open_post(rd_mailbox mailbox) {
     rd_post *post = calloc(1, sizeof(rd_post) + (size_t)mailbox.size * sizeof(outbox));
     if (!post) return NULL;
     post->mailbox = mailbox;
-    post->kernels = kernels;
+    rd_set_up_lender(&post->lender);
     pthread_mutex_init(&post->lock, NULL);
     rd_clear(&post->open);
     rd_clear(&post->ended);
@@ -97,7 +100,10 @@ static size_t rest_of(const rd_transfer *transfer) { return transfer->data.bytes
 
 static void take_data(rd_transfer *transfer, const char *data, size_t bytes) {
     if (bytes > rest_of(transfer)) bytes = rest_of(transfer);
-    if (bytes) memcpy(transfer->data.data + transfer->moved, data, bytes);
+    if (!bytes) return;
+    char *to = transfer->data.data + transfer->moved;
+    if (transfer->data.bytes >= RD_STREAMED_BYTES) rd_stream(to, data, bytes);
+    else memcpy(to, data, bytes);
     transfer->moved += bytes;
 }
 
@@ -112,14 +118,15 @@ static void answer(rd_post *post, rd_transfer *transfer, const early_offer *offe
     transfer->is_matched = true;
     transfer->peer = offer->sender;
     transfer->number = offer->number;
-    if (is_agreed) take_data(transfer, data, offer->bytes);
+    if (is_agreed && offer->kind == OFFER) take_data(transfer, data, offer->bytes);
+    else if (is_agreed && rd_borrow(data, transfer->data)) transfer->moved = transfer->data.bytes;
     owe(post, transfer, is_agreed ? ACCEPT : REFUSE);
 }
 
 typedef enum { UNREAD, READ, DECISIVE } reading;
 
 static reading read_offer(rd_post *post, int sender, rd_cell *cell) {
-    early_offer offer = {.envelope = cell->envelope, sender, cell->number, cell->bytes};
+    early_offer offer = {.envelope = cell->envelope, sender, cell->kind, cell->number, cell->bytes};
     for (rd_link *link = post->open.next; link != &post->open; link = link->next) {
         if (!takes((rd_transfer *)link, sender, offer.envelope)) continue;
         answer(post, (rd_transfer *)link, &offer, rd_data_of(cell, cell->bytes));
@@ -135,7 +142,7 @@ static reading read_offer(rd_post *post, int sender, rd_cell *cell) {
 }
 
 static reading read_cell(rd_post *post, int sender, rd_cell *cell) {
-    if (cell->kind == OFFER) return read_offer(post, sender, cell);
+    if (cell->kind <= LOAN) return read_offer(post, sender, cell);
     for (rd_link *link = post->open.next; link != &post->open; link = link->next) {
         rd_transfer *transfer = (rd_transfer *)link;
         bool is_meant = cell->kind == DATA ? transfer->is_matched : transfer->is_send;
@@ -175,9 +182,13 @@ static bool read_cells(rd_post *post) {
 static void write_cell(rd_post *post, rd_transfer *transfer, rd_cell *cell) {
     int kind = transfer->owed;
     size_t bytes = transfer->is_send ? rest_of(transfer) : transfer->moved;
-    if (bytes > post->mailbox.capacity) bytes = kind == OFFER ? 0 : post->mailbox.capacity;
-    if (transfer->is_send && bytes)
-        memcpy(rd_data_of(cell, bytes), transfer->data.data + transfer->moved, bytes);
+    if (kind == LOAN) {
+        bytes = sizeof(rd_loan);
+        rd_lend(&post->lender, transfer->data.data, rd_data_of(cell, bytes));
+    } else if (transfer->is_send) {
+        if (bytes > post->mailbox.capacity) bytes = kind == OFFER ? 0 : post->mailbox.capacity;
+        if (bytes) memcpy(rd_data_of(cell, bytes), transfer->data.data + transfer->moved, bytes);
+    }
     cell->kind = (uint32_t)kind;
     cell->number = transfer->number;
     cell->bytes = (uint32_t)bytes; /* In an answer, how much has arrived. */
@@ -186,7 +197,7 @@ static void write_cell(rd_post *post, rd_transfer *transfer, rd_cell *cell) {
     if (kind == DATA) transfer->moved += bytes;
     else rd_remove(&transfer->queued);
     if (kind == REFUSE) end(post, transfer, RD_REFUSED);
-    else if (kind != OFFER && !rest_of(transfer)) end(post, transfer, RD_DELIVERED);
+    else if (kind > LOAN && !rest_of(transfer)) end(post, transfer, RD_DELIVERED);
 }
 
 static bool write_cells(rd_post *post, int receiver) {
@@ -214,7 +225,7 @@ rd_transfer *rd_start(rd_post *post, bool is_send, int peer, rd_envelope envelop
     lock(post);
     transfer->number = (uint32_t)(transfer->id = post->ids++);
     rd_append(&post->open, &transfer->listed);
-    if (is_send) owe(post, transfer, OFFER);
+    if (is_send) owe(post, transfer, rd_is_worth_lending(data.bytes) ? LOAN : OFFER);
     for (rd_link *link = post->offers.next; !is_send && link != &post->offers; link = link->next) {
         early_offer *offer = (early_offer *)link;
         if (!takes(transfer, offer->sender, offer->envelope)) continue;
@@ -311,6 +322,7 @@ bool rd_doze(rd_post *post) {
 
 void rd_cancel(rd_post *post, uint64_t context) {
     lock(post);
+    rd_withdraw(&post->lender); /* The messages of other groups are then sent in cells. */
     for (rd_link *link = post->open.next, *next; link != &post->open; link = next) {
         next = link->next;
         if (((rd_transfer *)link)->envelope.context == context)

@@ -1,13 +1,13 @@
 /* Messages between pairs of ranks, for all the groups of the processes that started together.
  *
- * A sender makes an offer, which holds a short message whole. The receiver matches it with a call,
- * and accepts or refuses. Only then does the rest flow, and only then has the send ended. So a
- * message that nobody receives holds up no other. Whichever thread drives moves all transfers.
+ * A sender makes an offer, which holds a short message whole, or a loan of a longer one. The
+ * receiver matches it with a call, and accepts or refuses. Only then does the rest flow, and only
+ * then has the send ended. So a message that nobody receives holds up no other.
+ * Whichever thread drives moves all transfers.
  * Any thread may call these functions. Ranks count among all the processes. */
 #ifndef REFDIST_POST_H
 #define REFDIST_POST_H
 
-#include "kernels.h"
 #include "list.h"
 #include "mailbox.h"
 
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct rd_post rd_post;
 
 /* These two give NULL if there is no memory. */
-rd_post *rd_open_post(rd_mailbox mailbox, const rd_kernels *kernels);
+rd_post *rd_open_post(rd_mailbox mailbox);
 rd_transfer *rd_start(rd_post *post, bool is_send, int peer, rd_envelope envelope, rd_span data);
 void rd_close_post(rd_post *post);
 

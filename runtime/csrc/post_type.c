@@ -22,7 +22,7 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
         self->may_spin = may_spin;
         if (!capacity || capacity % RD_CACHE_LINE)
             PyErr_Format(PyExc_ValueError, "the capacity must be whole cache lines");
-        else if (!(self->post = rd_open_post(mailbox, rd_kernels_at(0))))
+        else if (!(self->post = rd_open_post(mailbox)))
             PyErr_NoMemory();
     }
     if (!self->post) Py_CLEAR(self);

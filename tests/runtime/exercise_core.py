@@ -120,10 +120,26 @@ def exchanges(core, size):
     assert all(on_ranks(core, size, 64 * size, core.kernels()[0], job))
 
 
+def long_exchanges(core):
+    """Lengths that are sent in one step, lent, too long to lend, and written past the cache."""
+
+    def job(channel, rank):
+        results = []
+        for lengths in itertools.product((5, 40_000, 2**20 + 3, 2**22 + 3), (0, 50_001), [32_768]):
+            rows = [numbers(i, n, np.dtype("u1")) for i, n in enumerate(lengths)]
+            for kind in ("share", "exchange"):
+                found = [unaligned(np.zeros_like(each)) for each in rows]
+                run(core, channel, kind, [unaligned(rows[rank])] * 3 + found)
+                results += map(np.array_equal, found, rows)
+        return all(results)
+
+    assert all(on_ranks(core, 3, 2**16, core.kernels()[0], job))
+
+
 def messages(core, size):
     """Each rank posts all its sends and receives in an order of its own, and two threads drive."""
     memory, count = mmap.mmap(-1, core.mailbox_bytes(size, 512)), 30
-    lengths = [0, 1, 24, 25, 256, 257, 512, 513, 9000]
+    lengths = [0, 1, 24, 25, 256, 257, 512, 513, 9000, 40_000, 2**20 + 1]
 
     def data(sender, receiver, tag):
         return numbers([sender, receiver, tag], lengths[tag % len(lengths)], np.dtype("u1"))
@@ -234,6 +250,7 @@ if __name__ == "__main__":
             reductions(core, kernels, size)
     for kernels in core.kernels():
         rotations(core, kernels)
+    long_exchanges(core)
     messages(core, 2)
     messages(core, 3)
     refusals(core)

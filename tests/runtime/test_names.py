@@ -31,9 +31,8 @@ REASONS = {
     "torch imports it for itself": "RankType log timedelta",
 }
 LEFT_OUT = {name for names in REASONS.values() for name in names.split()}
-THEIRS = {
-    n: v for n, v in vars(c10d).items() if n[0] != "_" and not issubclass(type(v), types.ModuleType)
-}
+PUBLIC = {name: value for name, value in vars(c10d).items() if name[0] != "_"}
+THEIRS = {n: v for n, v in PUBLIC.items() if not issubclass(type(v), types.ModuleType)}
 
 
 def test_each_name_is_there_or_has_a_reason():

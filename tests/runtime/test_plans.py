@@ -1,5 +1,7 @@
 """A call's shape is checked once. A kept plan must serve only the calls that it was made for."""
 
+import ctypes
+import os
 import threading
 import time
 
@@ -84,3 +86,20 @@ def test_messages_from_several_threads_keep_apart():
     for each in threads:
         each.join()
     assert wrong == ["done"] * 3
+
+
+@pytest.mark.ranks(3, timeout=60)
+def test_ranks_that_may_not_read_each_others_memory():
+    """A process that cannot be dumped is closed to all but root, who gives that up here."""
+    rank, ramp, set_dumpable = dist.get_rank(), torch.arange(50_000), 4
+    if rank == 2 and os.getuid() == 0:
+        os.seteuid(65534)
+    if rank == 0:
+        ctypes.CDLL(None).prctl(set_dumpable, 0)
+    for step in range(2):
+        dist.all_gather_single(x := torch.zeros(3, 50_000).long(), ramp + rank + step)
+        assert x.equal(ramp + torch.arange(3)[:, None] + step)
+        if rank != 1:
+            dist.recv(x[0].zero_(), 0) if rank else dist.send(x[0], 2)
+            assert x[0].equal(ramp + step)
+    os.seteuid(os.getuid())

@@ -6,6 +6,7 @@ It has no backend of its own behind this group, so whatever is not overridden he
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Sequence
 from datetime import timedelta
@@ -26,6 +27,7 @@ from ._work import TorchWork
 NAME = "refdist"
 Tensors = Sequence[Tensor]
 _Base: Any = c10d.ProcessGroup  # Its stub does not match it, as `truestub check` shows.
+_BLOCKING = {id(inspect.unwrap(each).__code__) for each in (c10d.send, c10d.recv)}
 
 
 class TorchGroup(_Base):  # type: ignore[misc]
@@ -203,13 +205,21 @@ class TorchGroup(_Base):  # type: ignore[misc]
         return TorchWork([self.backend.barrier(async_op=_is_async(opts), timeout=limit)], [])
 
     def send(self, tensors: Tensors, dst: int, tag: int) -> TorchWork:
-        return TorchWork([self.backend.isend(_one(tensors), dst, tag)], tensors)
+        if not _is_awaited_at_once():
+            return TorchWork([self.backend.isend(_one(tensors), dst, tag)], tensors)
+        self.backend.send(_one(tensors), dst, tag)
+        return TorchWork([], tensors)
 
     def recv(self, tensors: Tensors, src: int | None, tag: int) -> TorchWork:
-        return TorchWork([self.backend.irecv(_one(tensors), src, tag)], tensors)
+        return self._receive(tensors, src, tag, _is_awaited_at_once())
 
     def recv_anysource(self, tensors: Tensors, tag: int) -> TorchWork:
-        return self.recv(tensors, None, tag)
+        return self._receive(tensors, None, tag, _is_awaited_at_once())
+
+    def _receive(self, tensors: Tensors, src: int | None, tag: int, blocks: bool) -> TorchWork:
+        if blocks:
+            return TorchWork([], tensors, self.backend.recv(_one(tensors), src, tag))
+        return TorchWork([self.backend.irecv(_one(tensors), src, tag)], tensors)
 
     # Older names, which libraries still call.
     _allgather_base = all_gather_single
@@ -218,6 +228,12 @@ class TorchGroup(_Base):  # type: ignore[misc]
     reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
     gather_into_tensor = gather_single
     alltoall_base = all_to_all_single
+
+
+def _is_awaited_at_once() -> bool:
+    """torch's `send` and `recv` call `isend` and `irecv`, so only the stack tells them apart."""
+    caller = sys._getframe(2).f_back
+    return caller is not None and id(caller.f_code) in _BLOCKING
 
 
 def _is_async(opts: Any) -> bool:

@@ -13,10 +13,12 @@ from .._backends._work import Work
 
 
 class TorchWork(c10d.Work):
-    def __init__(self, works: Sequence[Work | None], outputs: Sequence[Tensor]) -> None:
+    def __init__(
+        self, works: Sequence[Work | None], outputs: Sequence[Tensor], source: int | None = None
+    ) -> None:
         super().__init__()
         self._works = [*filter(None, works)]
-        self._outputs = outputs
+        self._outputs, self._source = outputs, source
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         for each in self._works:
@@ -40,7 +42,7 @@ class TorchWork(c10d.Work):
         return list(self._outputs)
 
     def source_rank(self) -> int:
-        return self._works[0].source_rank()
+        return self._works[0].source_rank() if self._source is None else self._source
 
     def _source_rank(self) -> int:
         return self.source_rank()

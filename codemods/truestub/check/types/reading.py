@@ -108,6 +108,8 @@ class Reader:
                 return instance(self._runtime.builtin(_C_TYPES.get(c_name, "int")))
             if c_name != text:
                 return UNKNOWN
+        if self._keeps_aliases and dialect is Dialect.NANOBIND and text.startswith("ndarray"):
+            return read(f"numpy.{text}")  # An array of any framework, which no one type names.
         found = _SUBSCRIPTED.fullmatch(text)
         if dialect.is_binding and text.removeprefix("typing.") in _CONVERTED:
             return read(_CONVERTED[text.removeprefix("typing.")])
