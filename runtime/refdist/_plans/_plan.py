@@ -88,7 +88,7 @@ class Collective(Plan):
 class Message(Plan):
     """One end of a message. Negative tags are refdist's own."""
 
-    dtype: torch.dtype
+    dtype: torch.dtype = torch.uint8
     shape: torch.Size
     peer: int | None  # None takes a message from any rank.
     tag: int

@@ -16,30 +16,32 @@ from ._plan import Collective, Message, Plan
 from ._reduce_op import as_reduce_op, check_op
 
 _PEERS = ("src", "dst")
+_OPTIONAL = ("_list", "_sizes", "gather_tensor", "timeout")
 
 
 def prepare(operation: Operation, at: Place, values: Sequence[Any]) -> Call[Any]:
     """A peer takes two of the values: its rank in the world, or else its rank in the group."""
     tensors: list[Tensor] = []
     given = iter(values)
-    shape = tuple(
-        _peer(operation, at, name, next(given), next(given))
-        if name in _PEERS
-        else _argument(name, next(given), tensors)
-        for name in operation.parameters
-    )
-    return Call(_plan(operation, at, shape), tensors)
+    shape: list[object] = []
+    for name, value in zip(operation.parameters, given, strict=True):
+        if name in _PEERS:
+            shape.append(_peer(operation, at, name, value, next(given)))
+        elif value is None and name.endswith(_OPTIONAL):
+            shape.append(None)
+        else:
+            shape.append(_argument(name, value, tensors))
+    return Call(_plan(operation, at, tuple(shape)), tensors)
 
 
 def _argument(name: str, value: Any, tensors: list[Tensor]) -> object:
     """All that a plan may depend on, in a form that can be hashed."""
+    if name == "device":
+        return value
     if name == "op":
         return as_reduce_op(value)
     if name == "tag":
         return check.message_tag(value)
-    is_optional = name in ("timeout", "gather_tensor") or name.endswith(("_list", "_sizes"))
-    if name == "device" or (value is None and is_optional):
-        return value
     if name == "timeout":
         return check.seconds(value)
     if name.endswith("_sizes"):

@@ -92,7 +92,7 @@ def as_reduce_op(op: Any) -> ReduceOp:
         if found := _BY_TORCH_VALUE.get(kind.value):
             return found
         if kind is not op and kind.name == "PREMUL_SUM":
-            return ReduceOp.PREMUL_SUM(op.factor)
+            return ReduceOp.PREMUL_SUM(op.factor)  # pyright: ignore[reportAttributeAccessIssue]
     given = "ReduceOp()" if isinstance(op, ReduceOp) else repr(op)
     raise TypeError(f"`op` must be a reduction such as ReduceOp.SUM, not {given}")
 

@@ -82,4 +82,18 @@ def launching() -> None:
     dist.spawn(scaled, 2)  # type: ignore[arg-type]
     dist.spawn(scaled, 2, (1,))  # type: ignore[arg-type]
     dist.spawn(scaled, 2, ("a", 1))  # type: ignore[arg-type]
-    dist.spawn(dist.get_rank, 2, backend="mpi")  # type: ignore[call-overload]
+    dist.spawn(dist.get_rank, 2, backend="mpich")  # type: ignore[call-overload]
+
+
+def the_rest_of_torchs_interface(x: torch.Tensor, theirs: torch.distributed.ProcessGroup) -> None:
+    dist.all_reduce(x, torch.distributed.ReduceOp.SUM, theirs)
+    assert_type(dist.all_gather_single(x, x, dist.group.WORLD, async_op=True), dist.Work)
+    assert_type(dist.reduce_scatter_single(x, x), None)
+    assert_type(dist.batch_isend_irecv([dist.P2POp(dist.isend, x, 1)]), list[dist.Work])
+    names: list[str] = []
+    dist.all_gather_object(names, "one")
+    assert_type(dist.recv_object_list(names), int)
+    dist.spawn(int, 2, backend="ucc")
+
+    dist.all_gather_object(names, 1, None, "no")  # type: ignore[arg-type]
+    dist.batch_isend_irecv([x])  # type: ignore[list-item]
