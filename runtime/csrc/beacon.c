@@ -10,9 +10,8 @@
 
 #define SPINS 128
 #define YIELD_NANOSECONDS 500000
-#define SLEEP_NANOSECONDS 50000000
 
-static int64_t nanoseconds(void) {
+int64_t rd_nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
@@ -38,7 +37,7 @@ void rd_nudge(rd_beacon *beacon) {
 }
 
 static bool sleep_on(rd_beacon *beacon, rd_condition condition, const void *subject) {
-    struct timespec limit = {0, SLEEP_NANOSECONDS};
+    struct timespec limit = {0, RD_LOOK_NANOSECONDS};
     atomic_fetch_add(&beacon->sleepers, 1);
     uint32_t old = atomic_load(&beacon->count);
     if (!condition(subject)) syscall(SYS_futex, &beacon->count, FUTEX_WAIT, old, &limit, NULL, 0);
@@ -53,11 +52,11 @@ bool rd_wait(rd_beacon *beacon, rd_condition condition, const void *subject, rd_
         relax();
     }
     watch->settle(watch);
-    int64_t deadline = nanoseconds() + YIELD_NANOSECONDS;
+    int64_t deadline = rd_nanoseconds() + YIELD_NANOSECONDS;
     do {
         sched_yield();
         if (condition(subject)) return true;
-    } while (nanoseconds() < deadline);
+    } while (rd_nanoseconds() < deadline);
     if (sleep_on(beacon, condition, subject)) return true;
     do {
         if (!watch->notify(watch, true)) return false;

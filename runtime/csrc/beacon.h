@@ -23,11 +23,14 @@ typedef struct rd_watch rd_watch;
 struct rd_watch {
     /* Told, perhaps more than once, that the call will take longer than a few microseconds. */
     void (*settle)(rd_watch *watch);
-    /* Told about every 50 ms that a wait goes on, and once that such a wait has ended.
+    /* Told about every 50 ms that a wait goes on, and when one that had stalled no longer does.
      * It returns false to give up. */
     bool (*notify)(rd_watch *watch, bool is_stalled);
     bool may_spin; /* Every rank has a core of its own. */
 };
+
+#define RD_LOOK_NANOSECONDS 50000000
+int64_t rd_nanoseconds(void);
 
 typedef bool (*rd_condition)(const void *subject);
 

@@ -31,6 +31,12 @@ static char *slot_of(const rd_channel *channel, int rank) {
     return (char *)(header_of(channel, rank) + 1);
 }
 
+/* This rank's own. Once all have met, nobody still reads it. */
+static char *next_slot(const rd_channel *channel) {
+    size_t slot = 2 * (size_t)channel->rank + (channel->step + 1) % 2;
+    return channel->memory + slot * STRIDE(channel->slot_bytes) + sizeof(header);
+}
+
 static uint32_t uses_so_far(const rd_channel *channel) {
     return (uint32_t)((channel->step - 1) / 2);
 }
@@ -133,9 +139,7 @@ static rd_status all_reduce_in_parts(rd_channel *channel, rd_claim claim, rd_spa
             rd_span out = piece(values, at - chunk + rank * part, part);
             how->kernels->copy(out.data, slot + rank * part, out.bytes);
         }
-        /* All have met, so nobody still reads the slot for the next step. */
-        rd_channel next = {.memory = channel->memory, channel->slot_bytes, .step = channel->step + 1};
-        rd_reduce(how, mine.data, slot_of(&next, own) + own * part, sources, size, mine.bytes);
+        rd_reduce(how, mine.data, next_slot(channel) + own * part, sources, size, mine.bytes);
     }
     return RD_DONE;
 }

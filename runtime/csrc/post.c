@@ -14,7 +14,7 @@ enum { OFFER, LOAN, ACCEPT, REFUSE, DATA };
 /* An offer that comes before its receive keeps this much. Anything longer is sent again. */
 #define KEPT_BYTES 256
 #define CELLS_IN_A_PASS 8
-#define BRIEF_PASSES 3
+#define BRIEF_PASSES 5
 #define DOZE_NANOSECONDS 1000000
 #define IDLE_DOZES 10
 
@@ -287,13 +287,19 @@ static bool is_reached(const rd_post *post, const rd_transfer *transfer, uint64_
 }
 
 bool rd_drive(rd_post *post, const rd_transfer *transfer, uint64_t ends, rd_watch *watch) {
-    for (int passes = 0;;) {
+    int64_t look_due = 0;
+    for (uint64_t passes = 0;;) {
         lock(post);
         bool has_moved = !is_reached(post, transfer, ends) && advance(post);
         bool is_done = is_reached(post, transfer, ends);
         last_look look = {post, unlock(post, has_moved)};
         if (is_done) return true;
-        if (has_moved && ++passes == BRIEF_PASSES) watch->settle(watch);
+        if (++passes == BRIEF_PASSES) watch->settle(watch);
+        if (passes >= BRIEF_PASSES && rd_nanoseconds() > look_due) {
+            /* Other threads' messages must not keep this one from signals and its timeout. */
+            if (look_due && !watch->notify(watch, false)) return false;
+            look_due = rd_nanoseconds() + 2 * RD_LOOK_NANOSECONDS;
+        }
         rd_beacon *bell = rd_bell(&post->mailbox, post->mailbox.rank);
         if (!has_moved && !rd_wait(bell, has_news, &look, watch)) return false;
     }

@@ -214,10 +214,10 @@ def test_a_timeout_ends_the_group(kind):
             time.sleep(0.01)
 
 
-@pytest.mark.parametrize("backend", ["shm", "gloo"])
+@pytest.mark.parametrize("backend", ["shm", "gloo", "torch's gloo"])
 @pytest.mark.ranks(3, timeout=60)
 def test_a_monitored_barrier_names_who_is_missing(backend):
-    group = dist.new_group(backend=backend)
+    group = (torch.distributed if "torch" in backend else dist).new_group(backend=backend[-4:])
     dist.barrier()
     if dist.get_rank() == 0:
         with pytest.raises(dist.DistTimeoutError, match=r"[Rr]anks 1, 2"):
@@ -237,6 +237,31 @@ def test_a_wait_may_give_up_while_its_call_goes_on():
         dist.recv(x.clone(), 0)
         dist.all_reduce(x)
     assert x[0] == 2
+
+
+@pytest.mark.ranks(2, timeout=60)
+def test_other_messages_do_not_keep_a_wait_from_its_timeout_or_from_signals():
+    rank, goes_on, busy = dist.get_rank(), torch.ones(1), dist.new_group()
+    pass_round()
+    if rank == 1:
+        while goes_on:
+            dist.recv(goes_on, 0, busy)
+        return
+
+    def chatter():
+        copy = goes_on
+        while copy is goes_on or copy:
+            dist.send(copy := goes_on.clone(), 1, busy)
+
+    (thread := threading.Thread(target=chatter)).start()
+    with pytest.raises(dist.DistTimeoutError):
+        dist.irecv(x, 1, tag=1).wait(0.2)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(KeyboardInterrupt):
+        dist.recv(x, 1)
+    goes_on.zero_()
+    thread.join()
 
 
 WAITS = {

@@ -57,9 +57,11 @@ def test_what_nccl_cannot_do_is_refused():
         assert y == 1
 
 
+@pytest.mark.parametrize("is_wrapped", [False, True])
 @pytest.mark.ranks(2, timeout=60)
-def test_calls_keep_their_order_across_groups():
+def test_calls_keep_their_order_across_groups(is_wrapped):
     first, second, x = OverGloo(), OverGloo(), torch.ones(1)
+    first = ProcessGroupWrapper(first) if is_wrapped else first
     time.sleep(0.2 * dist.get_rank())
     work = first.all_reduce(x, async_op=True)
     second.split([dist.get_rank()]).all_reduce(torch.ones(1))

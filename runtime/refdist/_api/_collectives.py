@@ -189,5 +189,5 @@ def monitored_barrier(
     timeout: timedelta | float | None = None,
     wait_all_ranks: bool = False,
 ) -> None:
-    """A barrier whose timeout names the ranks that did not come. It always names them all."""
+    """A barrier whose timeout names the ranks that did not come. On Gloo only rank 0 has it."""
     resolve(group)._call(ops.MONITORED_BARRIER, False, timeout, None)

@@ -14,6 +14,7 @@ from .._plans._plan import Collective
 from ._backend import Backend
 from ._c10d import ProcessGroupGloo, TorchRelay
 from ._nccl import ProcessGroupNCCL
+from ._rendezvous import Rendezvous
 
 
 class _Borrowing(TorchRelay):
@@ -40,12 +41,11 @@ class _Borrowing(TorchRelay):
 
     def _perform(self, call: Call[Collective]) -> None:
         if self._native is None:
+            # Unlike Gloo's own wait, this keeps to the call's timeout and names who is missing.
+            timeout = call.timeout or self._timeout
+            Rendezvous(self._store, self._rank, len(self._ranks), timeout).exchange("")
             self._open(self._store)
         super()._perform(call)
-
-    def _release(self) -> None:
-        if self._native is not None:
-            super()._release()
 
 
 class _Gloo(_Borrowing, ProcessGroupGloo):

@@ -48,7 +48,8 @@ class TorchRelay(Relay):
 
     def _release(self) -> None:
         native, self._native = self._native, None
-        native.shutdown()
+        if native is not None:
+            native.shutdown()
         del self._store
         self._rendezvous = None
 
@@ -132,7 +133,8 @@ class ProcessGroupGloo(TorchRelay):
 
     def _release(self) -> None:
         if self._is_blocked:  # Nothing but a timeout makes Gloo give up its other waits.
-            with contextlib.suppress(RuntimeError):
-                nothing = self._native.recv_anysource([torch.empty(1, device="cpu")], 2**31 - 1)
-                nothing.wait(timedelta(milliseconds=1))
+            for native in {self._native, self._messenger} - {None}:
+                with contextlib.suppress(RuntimeError):
+                    nothing = native.recv_anysource([torch.empty(1, device="cpu")], 2**31 - 1)
+                    nothing.wait(timedelta(milliseconds=1))
         super()._release()

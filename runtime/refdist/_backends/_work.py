@@ -93,7 +93,7 @@ class Work:
         try:
             if self._worker:
                 self._worker.run_until(self.is_completed)
-            if self._hasten and limit > 2 * _stalls.TICK:
+            if self._hasten and limit == _NEVER:
                 self._hasten()
             return self._has_ended or self._sleep(limit)
         except BaseException as error:
@@ -133,8 +133,9 @@ class Work:
         if self._on_end:
             self._on_end(self)
         with self._lock:
-            self._has_ended = True
-        self._latch.release()
+            was_open, self._has_ended = not self._has_ended, True
+        if was_open:
+            self._latch.release()
         if self._callbacks:
             _stalls.Helper(self._call_back).start() if detaches else self._call_back()
 

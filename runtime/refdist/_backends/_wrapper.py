@@ -45,6 +45,9 @@ class ProcessGroupWrapper(Backend):
     def _wrap(self, wrapped: Backend, guard: Backend) -> None:
         self._wrapped, self._guard = wrapped, guard
         self._name, self._device_type = wrapped._name, wrapped._device_type
+        if not wrapped._has_tags:  # Its messages go straight to it, and must see these calls.
+            self._worker, self._queued = wrapped._worker, wrapped._queued
+            self._posted = wrapped._posted
         self._messages = itertools.count()
         self._health.listeners += (wrapped._health.fail, guard._health.fail)
 

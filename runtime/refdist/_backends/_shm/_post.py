@@ -133,8 +133,14 @@ class Post:
                 else:
                     self._unclaimed.append(each)
             self._ends_seen = seen
-        for own, (_, outcome, place, number) in finished:
-            self._finish(own, outcome, place, number)
+        try:
+            for own, (_, outcome, place, number) in finished:
+                self._finish(own, outcome, place, number)
+        except BaseException as error:  # As on Ctrl-C. Nobody else knows of these any more.
+            for own in (each for each, _ in finished if not each.work.is_completed()):
+                own.member.health.fail(error)
+                own.work._finish(DistError(f"a call was cut short by {error!r}"), detaches=True)
+            raise
         return seen
 
     def _finish(self, own: _Pending, outcome: int, place: int, number: int) -> None:
