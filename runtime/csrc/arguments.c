@@ -93,7 +93,8 @@ static bool read_value(const reader *reader, PyObject *value, arguments *found, 
     PyTypeObject *type = Py_TYPE(value);
     if (type == &PyLong_Type) {
         long long number = PyLong_AsLongLong(value);
-        return (number != -1 || !PyErr_Occurred()) && add(found, NUMBER) && add(found, (uint64_t)number);
+        return (number != -1 || !PyErr_Occurred()) &&
+               add(found, NUMBER) && add(found, (uint64_t)number);
     }
     if (value != Py_None && is_among(type, reader->probes[TENSOR_TYPES]))
         return read_tensor(reader, value, found);

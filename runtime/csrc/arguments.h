@@ -8,7 +8,9 @@
 #define MAX_WORDS 2048
 
 /* The items of the tuple that Python gives, in order. */
-enum { TENSOR_TYPES, CONSTANT_TYPES, DLPACK_API, IS_NEG, IS_CONJ, STORAGE_OFFSET, STORAGE, NBYTES, PROBES };
+enum {
+    TENSOR_TYPES, CONSTANT_TYPES, DLPACK_API, IS_NEG, IS_CONJ, STORAGE_OFFSET, STORAGE, NBYTES, PROBES
+};
 
 typedef struct {
     PyObject *probes[PROBES]; /* Borrowed from that tuple. */

@@ -19,7 +19,8 @@ typedef struct {
 
 enum { PREPARE, COMPILED, SUBMIT, SUBMIT_PLAN, ADOPT, DISAGREE, GIVE_UP, WATCH, FAILURE, NAMES };
 static const char *const spellings[NAMES] = {
-    "_prepare", "_compiled", "_submit", "_submit_plan", "_adopt", "_disagree", "_give_up", "_watch", "failure",
+    "_prepare", "_compiled", "_submit", "_submit_plan", "_adopt",
+    "_disagree", "_give_up", "_watch", "failure",
 };
 
 /* The items of the `parts` argument, in order. */
@@ -135,10 +136,15 @@ static bool remember(request *call, PyObject *plan, PyObject *const *values, Py_
     return is_made;
 }
 
-static PyObject *plan_and_submit(request *call, PyObject *const *values, Py_ssize_t count, bool has_key) {
+static PyObject *plan_and_submit(request *call, PyObject *const *values, Py_ssize_t count,
+                                 bool has_key) {
     PyObject *tuple = tuple_of(values, count);
     PyObject *prepared = tuple ? CALL_BACK(call, PREPARE, call->operation, tuple) : NULL;
-    PyObject *plan = !prepared ? NULL : has_key ? CALL_BACK(call, COMPILED, prepared) : Py_NewRef(Py_None);
+    if (!prepared) {
+        Py_XDECREF(tuple);
+        return NULL;
+    }
+    PyObject *plan = has_key ? CALL_BACK(call, COMPILED, prepared) : Py_NewRef(Py_None);
     /* A tensor that stands for a number is no part of the plan, and its value is not in the key. */
     bool is_kept = plan && Py_TYPE(plan) == types_of(call->self)->plan &&
                    ((Plan *)plan)->tensors == call->found.count;
@@ -165,7 +171,8 @@ static PyObject *run_now(request *call) {
                                          call->found.addresses, watch)
                         : -1;
     Py_XDECREF(watch);
-    return outcome > 0 ? Py_NewRef(Py_None) : outcome ? NULL : CALL_BACK(call, DISAGREE, call->plan->source);
+    if (outcome < 0) return NULL;
+    return outcome ? Py_NewRef(Py_None) : CALL_BACK(call, DISAGREE, call->plan->source);
 }
 
 static PyObject *rank_at(PyObject *places, long place) {
@@ -178,10 +185,12 @@ static PyObject *rank_at(PyObject *places, long place) {
 static PyObject *transfer_now(request *call) {
     Post *post = (Post *)PART(call, POST);
     const Plan *plan = call->plan;
-    PyObject *places = PART(call, PLACES), *place = plan->peer < 0 ? NULL : PyTuple_GetItem(places, plan->peer);
+    PyObject *places = PART(call, PLACES);
+    PyObject *place = plan->peer < 0 ? NULL : PyTuple_GetItem(places, plan->peer);
     if (!place && plan->peer >= 0) return NULL;
     int peer = place ? (int)PyLong_AsLong(place) : -1;
-    rd_transfer *transfer = start_transfer(post, plan, call->found.addresses[0], call->self->context, peer);
+    rd_transfer *transfer =
+        start_transfer(post, plan, call->found.addresses[0], call->self->context, peer);
     if (!transfer) return NULL;
     python_watch watch = watch_of(Py_None, Py_None, post->may_spin);
     bool has_ended = rd_drive(post->post, transfer, 0, &watch.base);
@@ -286,5 +295,6 @@ static PyType_Slot slots[] = {
 };
 
 PyType_Spec dispatcher_spec = {
-    "refdist._core.Dispatcher", sizeof(Dispatcher), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots,
+    "refdist._core.Dispatcher", sizeof(Dispatcher), 0,
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots,
 };

@@ -27,7 +27,8 @@ bool rd_borrow(const char *place, rd_span to) {
     uint64_t token;
     memcpy(&loan, place, sizeof(loan));
     struct iovec own[] = {{to.data, to.bytes}, {&token, sizeof(token)}};
-    struct iovec theirs[] = {{(void *)loan.data, to.bytes}, {(void *)loan.token_address, sizeof(token)}};
+    struct iovec theirs[] = {{(void *)loan.data, to.bytes},
+                             {(void *)loan.token_address, sizeof(token)}};
     ssize_t count = process_vm_readv((pid_t)loan.pid, own, 2, theirs, 2, 0);
     return count == (ssize_t)(to.bytes + sizeof(token)) && token == loan.token;
 }
