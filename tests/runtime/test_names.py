@@ -27,6 +27,7 @@ REASONS = {
     "it controls torch's debugging, and refdist's checks are always on": "DebugLevel breakpoint "
     "get_debug_level record_comm set_debug_level set_debug_level_from_env",
     "`init_process_group` uses torch's own": "register_rendezvous_handler rendezvous",
+    "a group's timeout is fixed when it is made": "set_timeout",
     "it needs NCCL's own fault tolerance": "shrink_group",
     "torch imports it for itself": "RankType log timedelta",
 }

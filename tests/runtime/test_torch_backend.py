@@ -85,6 +85,7 @@ def test_eager_collectives(async_op):
     if hasattr(dist, "gather_single"):  # From torch 2.14 on.
         run(dist.gather_single, own, x := torch.zeros(9, 2), 1)
         assert_close(x, rows.view(9, 2) * (rank == 1))
+        dist.monitored_barrier()
     run(dist.barrier)
 
 
@@ -226,15 +227,13 @@ def test_errors_point_at_the_users_line():
     loss = model(batch).sum()
     with pytest.raises(RuntimeError, match=rf"rank 0: all_reduce.* at {__file__}:\d+"):
         dist.barrier() if dist.get_rank() else loss.backward()
-    with pytest.raises(refdist.DeadlockError, match=f"rank 1: irecv.* at {__file__}"):
+    with pytest.raises(refdist.DeadlockError, match=f"rank 1: recv.* at {__file__}"):
         dist.recv(batch, 1 - dist.get_rank())
 
 
 @pytest.mark.ranks(2)
 def test_what_it_cannot_do_raises():
     x = torch.ones(2)
-    with pytest.raises(ValueError, match="GLOO"):
-        dist.monitored_barrier()
     with pytest.raises(ValueError, match="meta"):
         dist.all_reduce(x.to("meta"))
     with pytest.raises(RuntimeError, match="backend"):

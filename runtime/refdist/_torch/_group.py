@@ -204,6 +204,9 @@ class TorchGroup(_Base):  # type: ignore[misc]
         limit = timeout if timeout and timeout > timedelta() else None
         return TorchWork([self.backend.barrier(async_op=_is_async(opts), timeout=limit)], [])
 
+    def monitored_barrier(self, timeout: Any = None, wait_all_ranks: bool = False) -> None:
+        self.backend._call(ops.MONITORED_BARRIER, False, timeout or None, None)
+
     def send(self, tensors: Tensors, dst: int, tag: int) -> TorchWork:
         if not _is_awaited_at_once():
             return TorchWork([self.backend.isend(_one(tensors), dst, tag)], tensors)
