@@ -236,8 +236,12 @@ def test_what_it_cannot_do_raises():
     x = torch.ones(2)
     with pytest.raises(ValueError, match="meta"):
         dist.all_reduce(x.to("meta"))
-    with pytest.raises(RuntimeError, match="backend"):
-        dist.ProcessGroup.reduce(dist.group.WORLD, x, 0)  # As C++ code would call it.
+    try:
+        dist.ProcessGroup.reduce(dist.group.WORLD, x, 0).wait()  # As C++ code would call it.
+    except RuntimeError as error:
+        assert "backend" in str(error) and torch.__version__.startswith("2.13")
+    else:
+        assert x[0] == 2 - dist.get_rank()
 
 
 @pytest.mark.ranks(2)
