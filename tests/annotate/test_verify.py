@@ -207,7 +207,8 @@ def test_a_misconfigured_checker_writes_nothing(faulty, checker, name, text):
 
 
 @both
-def test_a_missing_checker(faulty, checker, tmp_path):
+def test_a_missing_checker(faulty, checker, tmp_path, monkeypatch):
+    monkeypatch.setattr("truestub.checkers.verifiers.find_spec", lambda _: None)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     run = faulty.run(f"--verify={checker}", "--python", str(tmp_path / "bare"), env={"PATH": ""})
     assert (run.returncode, faulty.read("library.py")) == (2, LIBRARY.lstrip())
