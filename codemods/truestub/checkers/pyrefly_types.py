@@ -101,7 +101,7 @@ class _Parser:
             cls = self._symbol(owner)
             return SelfType(cls.ref) if isinstance(cls, Class) else _UNKNOWN
         for scope in enclosing(self._scope):
-            if name in dict(type_parameters(scope.node)) and owner.endswith(f".{scope.name}"):
+            if name in type_parameters(scope.node) and owner.endswith(f".{scope.name}"):
                 return TypeVariable(Variable(scope, name).ref)
         return _UNKNOWN
 

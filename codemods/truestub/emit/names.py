@@ -66,7 +66,7 @@ class Names(Namespace):
         bindings = home.names.bindings[symbol.name]
         if bindings[0].kind is Kind.TYPE_PARAMETER:
             inner = takewhile(lambda scope: scope is not home, enclosing(place))
-            if any(symbol.name in dict(type_parameters(each.node)) for each in inner):
+            if any(symbol.name in type_parameters(each.node) for each in inner):
                 raise UnnameableError(f"another type parameter hides `{symbol.name}` here")
             return Reference(symbol.name)
         if isinstance(home, Class):

@@ -158,7 +158,7 @@ class _Comparison:
 
     def _gains_only_free_type_parameters(self, old: FunctionNode, new: FunctionNode) -> bool:
         """One whose name the function uses would hide that name's value."""
-        names = [name for name, _ in type_parameters(new)] if not type_parameters(old) else []
+        names = list(type_parameters(new)) if not type_parameters(old) else []
         text = self._old.segment(old)
         return bool(names) and not any(any(occurrences(text, each.encode())) for each in names)
 

@@ -20,7 +20,7 @@ class TypeParameters:
     def name(self, letter: str, owner: Function) -> str:
         """One that hides no name which the function uses."""
         around = (each.node for each in enclosing(owner) if isinstance(each, Class | Function))
-        taken = {name for each in around for name, _ in type_parameters(each)}
+        taken = {name for each in around for name in type_parameters(each)}
         text = self._module.source.segment(owner.node)
         names = itertools.chain([letter], (f"{letter}{number}" for number in itertools.count(2)))
         return next(n for n in names if n not in taken and not any(occurrences(text, n.encode())))

@@ -89,7 +89,7 @@ class Annotations:
 
     def default(self, variable: TypeVariable) -> Type | None:
         symbol = self.index.variable(variable.symbol)
-        if declared := dict(type_parameters(symbol.scope.node)).get(symbol.name):
+        if declared := type_parameters(symbol.scope.node).get(symbol.name):
             given = getattr(declared, "default_value", None)
             return self.read(symbol.scope, given, in_header=True) if given else None
         call = symbol.bindings[0].value

@@ -68,9 +68,7 @@ class Hierarchy:
 
     def _read_header(self, cls: Class) -> Header:
         bases: list[Instance] = []
-        params: list[Type] = [
-            TypeVariable(Variable(cls, n).ref) for n, _ in type_parameters(cls.node)
-        ]
+        params: list[Type] = [TypeVariable(Variable(cls, n).ref) for n in type_parameters(cls.node)]
         is_protocol = has_unknown_base = False
         for node in cls.node.bases:
             head = node.value if isinstance(node, ast.Subscript) else node

@@ -265,7 +265,7 @@ class _Binder:
 
     def run(self) -> Names:
         scope, node = self._scope, self._scope.node
-        for name, _ in type_parameters(node):
+        for name in type_parameters(node):
             assert not isinstance(node, ast.Module)
             self._add(name, Binding(Kind.TYPE_PARAMETER, scope, node, node.body))
         if isinstance(scope, Function):

@@ -62,9 +62,9 @@ def default_of(node: FunctionNode, parameter: ast.AST) -> ast.expr | None:
     return next((default for arg, default in pairs if arg is parameter), None)
 
 
-def type_parameters(node: ast.AST) -> list[tuple[str, ast.AST]]:
+def type_parameters(node: ast.AST) -> dict[str, ast.AST]:
     """The parameters in `def f[T]` or `class C[T]`, which Python 3.11 does not have."""
-    return [(each.name, each) for each in getattr(node, "type_params", ())]
+    return {each.name: each for each in getattr(node, "type_params", ())}
 
 
 def dotted(node: ast.AST) -> str | None:

@@ -34,7 +34,7 @@ class Expressions(ast.NodeTransformer):
             e.node for e in (*enclosing(printer.place), *printer.place.children)
         ]
         nodes += (b.node for group in printer.place.names.bindings.values() for b in group)
-        self._type_parameters = {name for node in nodes for name, _ in type_parameters(node)}
+        self._type_parameters = {name for node in nodes for name in type_parameters(node)}
 
     def type(self, node: ast.expr | None) -> str:
         """With no quotes, which a stub does not need."""
