@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,7 @@ from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Result
 from truestub.annotate.usage.families import below
 from truestub.index.scopes import Function
+from truestub.index.syntax import default_of, statements
 from truestub.model.evidence import Evidence
 from truestub.model.types import (
     ANY,
@@ -88,4 +90,28 @@ def _known_results(subject: Result, evaluator: Evaluator) -> Iterator[Type]:
         if evaluator.traits.are_alike(each, subject.function):
             type_ = evaluator.signatures.result(each) or evaluator.bodies.returned(each)
             type_ = type_ if each is subject.function else evaluator.joins.detached(type_)
+            type_ = union((type_, *_returned_defaults(each, evaluator)))
             yield from (blanked(member) for member in members(type_) if member is not ANY)
+
+
+def _returned_defaults(function: Function, evaluator: Evaluator) -> Iterator[Type]:
+    """Those of parameters that are only ever returned, so that no test can rule the default out."""
+    if function.yields or evaluator.signatures.result(function):
+        return
+    lines = (each for each in statements(function.node.body) if isinstance(each, ast.Return))
+    returned = {name for each in lines for name in _outcomes(each.value)}
+    names = (each for each in ast.walk(function.node) if isinstance(each, ast.Name))
+    chosen = {each.id for each in returned} - {each.id for each in names if each not in returned}
+    for arg in evaluator.traits.own_parameters(function):
+        if arg.arg in chosen and (default := default_of(function.node, arg)):
+            yield evaluator.own(function.parent, default)
+
+
+def _outcomes(value: ast.expr | None) -> list[ast.Name]:
+    """The names whose values the expression may have, whatever those are."""
+    match value:
+        case ast.IfExp(_, body, orelse):
+            return _outcomes(body) + _outcomes(orelse)
+        case ast.BoolOp(_, [*_, last]):
+            return _outcomes(last)
+    return [value] if isinstance(value, ast.Name) else []
