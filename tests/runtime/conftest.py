@@ -1,11 +1,14 @@
-"""Programs started as a user would start them, without the help of the `ranks` mark."""
+"""The environment and the fixtures that the tests of refdist share."""
 
 import os
 import subprocess
 import sys
 import textwrap
+import warnings
 
 import pytest
+
+import refdist
 
 os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
 os.environ.update(UCX_TLS="self,sm", FI_PROVIDER="shm", OMPI_MCA_btl="self,sm")
@@ -24,6 +27,17 @@ def init(backend="shm", **options):
 def one_server(monkeypatch):
     """Ranks with hash seeds of their own each cost an import of torch."""
     monkeypatch.setenv("PYTHONHASHSEED", "0")
+
+
+@pytest.fixture(params=[False, True], ids=["default", "strict"])
+def hazard(request, monkeypatch):
+    """It expects a report, as a warning or as an error. Any other one fails the test."""
+    monkeypatch.setenv("REFDIST_STRICT", str(int(request.param)))
+    warnings.simplefilter("error", RuntimeWarning)
+    expect, kind = (
+        (pytest.raises, refdist.HazardError) if request.param else (pytest.warns, RuntimeWarning)
+    )
+    return lambda text: expect(kind, match=f"(?s){text}")
 
 
 @pytest.fixture

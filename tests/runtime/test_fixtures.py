@@ -122,8 +122,12 @@ def test_fails(together):
     1 / (rank - 1)
     dist.all_reduce(torch.ones(1))
 
+@pytest.fixture
+def patched(monkeypatch):
+    monkeypatch.setattr(library, "unused", None)
+
 @pytest.mark.ranks(1)
-def test_hazard():
+def test_hazard(patched):
     dist.all_reduce(torch.ones(1, dtype=torch.int16))
 
 @pytest.fixture(scope="module")
@@ -156,6 +160,7 @@ def test_what_reaches_pytests_report(tmp_path):
         r"(?s)rank 0 failed first.*rank 1 failed in another way.*ZeroDivisionError",
         r"REFDIST_SEED=\d+ pytest test_it.py::test_fails",
         r"HazardError: \[nccl-dtype\]",
+        "A fixture patched `unused` in pytest's process.*in_ranks",
         "needs the scope 'function'",
     ):
         assert re.search(pattern, output), output

@@ -2,12 +2,10 @@
 
 import contextlib
 import gc
-import inspect
 import os
 import re
 import runpy
 import time
-import warnings
 import weakref
 
 import pytest
@@ -19,17 +17,6 @@ from refdist._sanitizer._sanitizer import EXAMINED
 from support.bugs import BUGS
 
 strictly = pytest.mark.ranks(2, strict=True, timeout=60)
-
-
-@pytest.fixture(params=[False, True], ids=["default", "strict"])
-def hazard(request, monkeypatch):
-    """It expects a report, as a warning or as an error. Any other one fails the test."""
-    monkeypatch.setenv("REFDIST_STRICT", str(int(request.param)))
-    warnings.simplefilter("error", RuntimeWarning)
-    expect, kind = (
-        (pytest.raises, refdist.HazardError) if request.param else (pytest.warns, RuntimeWarning)
-    )
-    return lambda text: expect(kind, match=f"(?s){text}")
 
 
 @pytest.mark.parametrize("bug", [each for each in BUGS if not each.is_missed], ids=lambda b: b.name)
@@ -47,126 +34,6 @@ def test_a_planted_bug_is_named_by_its_line_and_its_twin_passes(bug, tmp_path, m
     run(bug.write(tmp_path, is_fixed=True))
 
 
-READS = [
-    torch.Tensor.tolist,
-    repr,
-    lambda x: x[1:].sum(),
-    lambda x: torch.ones(4).add_(x),
-    lambda x: torch.stack([x, x]),
-    lambda x: x.data.view(2, 2).clone(),
-]
-WRITES = [torch.Tensor.zero_, lambda x: x.data.add_(1), lambda x: x.__setitem__(0, 7)]
-
-
-@pytest.mark.parametrize("library", [dist, refdist], ids=["torch", "refdist"])
-@pytest.mark.ranks(2, timeout=60)
-def test_a_use_before_wait(library, hazard):
-    for word, uses in (("read", READS), ("written", WRITES)):
-        for use in uses:
-            work = library.all_reduce(x := torch.ones(4), async_op=True)
-            with hazard(rf"all_reduce.* at {__file__}:\d+\n.* {word} at {__file__}:\d+.*wait"):
-                use(x)
-            work.wait()
-            assert type(x) is torch.Tensor
-    work = library.all_reduce(gradient := torch.ones(2, requires_grad=True) * 1, async_op=True)
-    with hazard("read at"):
-        torch.ones(2, requires_grad=True).backward(gradient)
-    work.wait()
-    hidden = [(x := torch.ones(4)).detach()]
-    work = library.broadcast(x, 0, async_op=True)
-    hidden[0] += 1
-    with hazard("written between that call and its wait"):
-        work.wait()
-    work = library.all_reduce(x, async_op=True)
-    with hazard(r"read by i?send|written by recv"):
-        library.recv(x, 0) if dist.get_rank() else library.send(x, 1)
-    work.wait()
-
-
-@pytest.mark.ranks(2, timeout=60)
-def test_a_use_under_another_name(hazard):
-    model = torch.nn.Linear(2, 2, bias=False)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-    model(torch.ones(2)).sum().backward()
-    works = [dist.all_reduce(each.grad.data, async_op=True) for each in model.parameters()]
-    with hazard(rf"a result was read at {__file__}:{inspect.currentframe().f_lineno + 1}"):
-        optimizer.step()
-    works[0].wait()
-    for part in (lambda each: each.data, torch.Tensor.detach, lambda each: each):
-        with torch.no_grad():
-            work = dist.all_reduce(part(weight := model.weight), async_op=True)
-        assert isinstance(weight, torch.nn.Parameter) and weight.shape == (2, 2)
-        optimizer.zero_grad()
-        with hazard("a result was read"):
-            model(torch.ones(2))
-        assert work.wait() and type(weight) is torch.nn.Parameter
-    sparse = torch.eye(2).to_sparse()
-    work = dist.all_reduce(x := torch.ones(2), async_op=True)
-    with hazard("a result was read"):
-        x.to_sparse()
-    assert work.wait() and sparse.sum() == 2
-
-
-@pytest.mark.ranks(2, timeout=60)
-def test_a_gather_in_place_leaves_the_own_part_to_be_read(hazard):
-    rank, whole = dist.get_rank(), torch.arange(4.0)
-    own, other = whole[2 * rank :][:2], whole[2 - 2 * rank :][:2]
-    work = dist.all_gather_single(whole, own, async_op=True)
-    assert own.tolist() == [2 * rank, 2 * rank + 1]
-    assert work.wait() and whole.tolist() == [0, 1, 2, 3]
-    for word, use in (("read", lambda: other.sum()), ("written", lambda: own.zero_())):
-        work = dist.all_gather_single(whole, own, async_op=True)
-        with hazard(f"{word} at"):
-            use()
-        work.wait()
-
-
-@pytest.mark.ranks(2, timeout=60)
-def test_what_a_program_may_do_before_wait(hazard):
-    rank, flat = dist.get_rank(), torch.ones(8)
-    first = dist.all_reduce(flat[:4], async_op=True)
-    flat[4:] = 3
-    flat[4:].mul_(2)
-    second = dist.all_reduce(bucket := flat[4:], async_op=True)
-    assert (len(bucket), bucket.dtype, torch.zeros_like(bucket).sum()) == (4, torch.float32, 0)
-    rows = bucket.view(2, 2)
-    assert torch.ones(1, dtype=torch.int8).to(bucket).dtype is torch.float32
-    while not first.is_completed():
-        time.sleep(0.001)
-    assert second.get_future().wait()[0] is bucket
-    assert (flat.tolist(), rows.sum()) == ([2] * 4 + [12] * 4, 48)
-    # An input may be read, and one group runs its collectives in order.
-    whole, part = torch.arange(4.0), torch.zeros(2)
-    works = [dist.reduce_scatter_single(part, whole, async_op=True)]
-    assert whole.sum() == 6 and type(whole) is torch.Tensor
-    works.append(dist.all_gather_single(found := torch.zeros(4), part, async_op=True))
-    works.append(dist.all_gather_single(whole, whole[2 * rank :][:2], async_op=True))
-    assert all(each.wait() for each in works)
-    assert (found.tolist(), whole.tolist()) == ([0, 2, 4, 6], [0, 1, 2, 3])
-    with torch.inference_mode():
-        work = refdist.all_reduce(x := torch.tensor([3]), refdist.ReduceOp.AVG, async_op=True)
-    assert work.result()[0] is x and x == 3
-
-
-@strictly
-def test_in_strict_mode_a_result_is_poison_until_wait():
-    for dtype in (torch.float16, torch.complex64, torch.int64):
-        unwatched = [(x := torch.ones(3, dtype=dtype)).data]
-        work = dist.all_reduce(x, async_op=True)
-        dist.barrier()  # The call before it has ended by now.
-        assert unwatched[0].isnan().all() or unwatched[0].min() > 2**62
-        assert work.wait() and unwatched[0].tolist() == [2] * 3
-    array = (x := torch.ones(8)).numpy()
-    work = dist.broadcast(x[:4], 0, async_op=True)
-    array[1] = 5
-    with pytest.raises(refdist.HazardError, match="write-before-wait"):
-        work.wait()
-    work = dist.all_reduce(x := torch.ones(1 + dist.get_rank()), async_op=True)
-    with pytest.raises(refdist.MismatchError):
-        work.wait()
-    assert x.eq(1).all()
-
-
 @pytest.mark.ranks(2, timeout=60)
 def test_calls_that_are_left_behind(hazard):
     group = dist.new_group()
@@ -178,6 +45,19 @@ def test_calls_that_are_left_behind(hazard):
         kept = dist.get_rank() or dist.barrier(group, async_op=True)
         dist.destroy_process_group(group)
     assert kept
+
+
+@strictly
+def test_of_the_calls_that_are_left_one_without_a_partner_is_reported():
+    group = dist.new_group()
+    if dist.get_rank():
+        dist.recv(torch.ones(1), 0, group)
+        dist.destroy_process_group(group)
+    else:
+        sends = [dist.isend(torch.ones(1), 1, group) for _ in range(2)]
+        with pytest.raises(refdist.HazardError, match="never received"):
+            dist.destroy_process_group(group)
+        assert sends
 
 
 def test_the_end_of_a_plain_program(plain_ranks, monkeypatch):
@@ -217,45 +97,6 @@ def test_what_nccl_takes_and_a_group_that_asks_for_gloo(hazard):
     assert flags == 3
     with hazard("nccl-any-source"):
         dist.irecv(torch.ones(1)).get_future()
-
-
-@pytest.mark.ranks(3, timeout=60)
-def test_swapped_collectives(hazard):
-    rank, loss, count = dist.get_rank(), torch.ones(1), torch.ones(1)
-    with hazard(r"rank 0: .*all_reduce\(loss\).*rank 2: .*all_reduce\(count\)"):
-        if rank < 2:
-            dist.all_reduce(loss)
-            dist.all_reduce(count)
-        else:
-            dist.all_reduce(count)
-            dist.all_reduce(loss)
-    with hazard("swapped-collectives"):
-        for each in [loss, count][:: -1 if rank == 1 else 1]:
-            refdist.broadcast(each, 0, async_op=True).wait()
-
-
-@pytest.mark.ranks(2, timeout=60)
-def test_calls_from_different_lines_are_no_swap(hazard):
-    rank, own, found, nothing = dist.get_rank(), torch.ones(2), torch.ones(2), torch.zeros(2)
-    for turn in (0, 1, 0, 1):
-        if rank == turn:
-            dist.broadcast(own, turn)
-            dist.barrier()
-            dist.all_reduce(own)
-        else:
-            dist.broadcast(found, turn)
-            dist.barrier()
-            dist.all_reduce(found)
-        dist.all_reduce([nothing.zero_(), own][rank == turn])
-        given = own if rank == turn else nothing.fill_(-1)
-        dist.all_reduce(given, dist.ReduceOp.MAX)
-    seen = {"cat": 0, "dog": 0}
-    for image, label in [(1, "cat"), (2, "dog")][:: 1 - 2 * rank]:
-        seen[label] += 1
-        dist.all_reduce(torch.tensor(image))
-    for path in ["a.txt", "b.txt"][:: 1 - 2 * rank]:
-        dist.all_reduce(torch.tensor(len(path)))
-    assert own.equal(found)
 
 
 @pytest.mark.ranks(2, timeout=60)

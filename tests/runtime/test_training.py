@@ -4,13 +4,20 @@ import copy
 import functools
 import io
 import random
+import warnings
 
 import numpy as np
 import pytest
 import torch
 import torch.distributed.checkpoint as checkpoint
 from torch import nn
-from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+from torch.distributed.checkpoint.state_dict import (
+    StateDictOptions,
+    get_state_dict,
+    set_model_state_dict,
+    set_optimizer_state_dict,
+    set_state_dict,
+)
 from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import prune
 from torch.testing import assert_close
@@ -68,6 +75,78 @@ def test_a_checkpoint_loads_at_another_world_size(tmp_path):
     expected = refdist.spawn(save, 2, strict=True)[0]
     for size in (1, 3):
         assert_close(refdist.spawn(load, size)[-1], [expected] * 3, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.ranks(2, strict=True)
+def test_a_checkpoint_of_parameters_and_of_factored_state(tmp_path):
+    def state_of(model, optimizer):
+        return {"model": model.state_dict(keep_vars=True), "optimizer": optimizer.state_dict()}
+
+    pairs = [(m, torch.optim.Adafactor(m.parameters())) for m in (models(s)[1] for s in (0, 1))]
+    for pair in pairs:
+        step(*pair)
+    checkpoint.async_save(state_of(*pairs[0]), checkpoint_id=tmp_path).result()
+    with torch.no_grad():
+        checkpoint.load(loaded := state_of(*pairs[1]), checkpoint_id=tmp_path)
+    pairs[1][1].load_state_dict(loaded["optimizer"])
+    assert_close(pairs[1][1].state_dict()["state"], pairs[0][1].state_dict()["state"])
+    assert_close(step(*pairs[1]), step(*pairs[0]))
+
+
+def test_the_package_for_checkpoints_may_be_imported_late(plain_ranks, tmp_path):
+    program = f"""
+import sys
+from refdist import parallel
+layer = parallel.ColumnParallelLinear(2, 4)
+assert "torch.distributed.checkpoint" not in sys.modules
+import torch.distributed.checkpoint as checkpoint
+checkpoint.save(dict(layer.named_parameters()), checkpoint_id={str(tmp_path / "saved")!r})
+stored = checkpoint.FileSystemReader({str(tmp_path / "saved")!r}).read_metadata()
+print("stored", list(stored.state_dict_metadata["weight"].size))
+"""
+    assert all("stored [4, 2]" in each for each in plain_ranks(2, program))
+
+
+@pytest.mark.parametrize("is_broadcast", [False, True])
+@pytest.mark.ranks(2, strict=True)
+def test_a_full_state_dict_is_that_of_the_unsharded_model(is_broadcast):
+    pairs = [(m, torch.optim.Adam(m.parameters(), 0.1)) for m in (*models(), models(seed=1)[1])]
+    whole, sharded, other = pairs
+    assert_close(step(*whole), step(*sharded), atol=1e-3, rtol=1e-3)
+    options = StateDictOptions(
+        full_state_dict=True, cpu_offload=is_broadcast, broadcast_from_rank0=is_broadcast
+    )
+    weights, moments = get_state_dict(*sharded, options=options)
+    if refdist.get_rank() == 0:
+        assert_close(weights, whole[0].state_dict(), atol=1e-3, rtol=1e-3)
+    set_model_state_dict(other[0], weights, options=options)
+    set_optimizer_state_dict(*other, copy.deepcopy(moments), options=options)
+    assert_close(step(*other), step(*sharded))
+    if is_broadcast:
+        with pytest.raises(ValueError, match=r"`0.weight` has shape \[6, 4\].* has \[12, 4\]"):
+            set_model_state_dict(other[0], sharded[0].state_dict(), options=options)
+
+
+@pytest.mark.ranks(2, init=False)
+def test_the_layers_take_torchs_default_group():
+    torch.distributed.init_process_group("nccl")
+    whole, sharded = models()
+    assert sharded[1].weight.shape == (3, 4)
+    assert_close(sharded(IDS), whole(IDS))
+
+
+@pytest.mark.ranks(2)
+def test_torchs_clipping_of_blocks_is_a_hazard():
+    (model := models()[1])(IDS).sum().backward()
+    with warnings.catch_warnings(action="error"):
+        nn.utils.clip_grad_norm_(model[2].parameters(), 1)
+        parallel.clip_grad_norm_(model.parameters(), 1)
+    clip = torch.compile(
+        lambda each: nn.utils.clip_grad_norm_(each, 1), backend="eager", fullgraph=True
+    )
+    assert clip([*model[2].parameters()]) <= 1
+    with pytest.warns(RuntimeWarning, match=rf"(?s)clip-over-shards.* at {__file__}"):
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
 
 
 @pytest.mark.ranks(2)

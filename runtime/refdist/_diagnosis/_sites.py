@@ -12,6 +12,7 @@ from types import FrameType
 from typing import NamedTuple
 
 import torch
+from typing_extensions import deprecated
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -24,6 +25,7 @@ _LAUNCHER = f"{PACKAGE}_launch{os.sep}"
 _DOORS = (
     PACKAGE,
     contextlib.__file__,
+    deprecated.__call__.__code__.co_filename,  # It wraps `all_gather_into_tensor` and others.
     f"{TORCH}overrides.py",
     *(f"{TORCH}distributed{os.sep}{name}.py" for name in ("distributed_c10d", "c10d_logger")),
 )

@@ -126,7 +126,8 @@ def _fail(item: pytest.Function, run: Run, parcel: Parcel, failure: DistError) -
         report.reprcrash.message = f"rank {rank}: {report.reprcrash.message}"
     test = shlex.quote("::".join([os.path.relpath(item.path), *item.nodeid.split("::", 1)[1:]]))
     again = f"The seed was {run.seed}. To repeat this run: {SEED}={run.seed} pytest {test}"
-    report.addsection(f"rank {rank} failed first", f"{aftermath(run)}\n{again}".lstrip())
+    lines = aftermath(run), _lost_patches(item), again
+    report.addsection(f"rank {rank} failed first", "\n".join(filter(None, lines)))
     for other in others:
         theirs = run.endings[other].details
         text = str(pickle.loads(theirs)[1]) if theirs else account(run, other)
@@ -134,3 +135,10 @@ def _fail(item: pytest.Function, run: Run, parcel: Parcel, failure: DistError) -
     setattr(item, REPORT, report)
     error = original(run, parcel)  # So that `xfail(raises=...)` sees its type.
     raise error if isinstance(error, Exception | pytest.fail.Exception) else failure
+
+
+def _lost_patches(item: pytest.Function) -> str:
+    patched = getattr(item.funcargs.get("monkeypatch"), "_setattr", ())
+    names = ", ".join(sorted({f"`{name}`" for _, name, _ in patched}))
+    advice = "For that, put `@refdist.in_ranks` under its `@pytest.fixture`."
+    return names and f"A fixture patched {names} in pytest's process, not in the ranks. {advice}"

@@ -19,9 +19,9 @@ from .._plans._calls import Call
 from .._plans._plan import Collective
 from . import _memory as memory
 from . import _tripwire as tripwire
+from ._aliases import aliases, private_alias
 from ._hazards import flag, is_ignored
 from ._stretches import Stretch, stretch_of
-from ._variables import near_tensors
 
 _ADVICE = {
     "write-before-wait": "Call `wait()` first, or give the call a clone of the tensor.",
@@ -54,8 +54,7 @@ class Flight:
         self._stretches, self._outputs = [*map(stretch_of, given.tensors)], _outputs(given)
         self._versions = [*map(tripwire.version_of, given.tensors)]
         self._kept = self._own_parts()
-        # The backend's writes go through these, which nothing watches or counts.
-        self._tensors = [each.data for each in given.tensors]
+        self._tensors = [*map(private_alias, given.tensors)]
         self._is_held = is_strict and self._can_hold()
         self.call = Call(given.plan, self._hold() if self._is_held else self._tensors, given)
         with _lock:
@@ -69,15 +68,25 @@ class Flight:
                 if each is not None:
                     tripwire.watch(each, watcher)
 
-    def watch_aliases(self) -> None:
-        """Those that the caller has names for."""
-        near = near_tensors() if self._outputs else []
-        for position, watcher in zip(self._outputs, self._watchers, strict=True):
-            tensor, given = self._tensors[position], self._given.originals[position]
-            for each in near:
-                is_alias = each is not given and tripwire.shares_storage(each, tensor)
-                if is_alias and watcher.stretch.overlaps(stretch_of(each)):
-                    tripwire.watch(each, watcher)
+    def watch_aliases(self, is_strict: bool) -> None:
+        if is_strict:
+            tripwire.follow_assignments()
+        given, known = self._given, defaultdict[int, list[Tensor]](list)
+        forms = zip(self._stretches, self._tensors, given.tensors, given.originals, strict=True)
+        for stretch, *tensors in forms:
+            known[stretch.storage] += tensors
+        watchers = defaultdict[int, list[_Watcher]](list)
+        for watcher in self._watchers:
+            watchers[watcher.stretch.storage].append(watcher)
+        # An input may lie in an output, as that of a gather in place does.
+        found = [each for i, each in enumerate(given.originals) if i not in self._outputs]
+        for storage in filter(None, watchers):
+            found += aliases(known[storage], given.site, is_strict)
+        for alias in found:
+            stretch = stretch_of(alias)
+            for watcher in watchers[stretch.storage]:
+                if watcher.stretch.overlaps(stretch):
+                    tripwire.watch(alias, watcher)
 
     def _own_parts(self) -> list[int]:
         """The input of a gather in place, which lies where it is to go, and so stays as it is."""
@@ -111,7 +120,7 @@ class Flight:
             lines = [f"rank {self._rank}: {self._given.describe()}", f"{use} {where}"]
             flag(code, calling_site(), f"{use} before wait()", lines, _ADVICE[code])
 
-    def land(self, is_checked: bool = True) -> None:
+    def land(self, is_checked: bool = True, end: str = "its wait") -> None:
         """The call has ended, and its results may now be seen."""
         with _lock:
             if self._has_landed:
@@ -132,7 +141,7 @@ class Flight:
             if is_checked:
                 memory.give_back(self.call.tensors[position])
         if is_written:
-            self.report(True, f"between that call and its wait at {calling_site()}")
+            self.report(True, f"between that call and {end} at {calling_site()}")
 
     def _was_written(self, position: int) -> bool:
         tensor, stretch = self._tensors[position], self._stretches[position]
@@ -177,4 +186,4 @@ def check_reuse(call: Call[Any], group: object) -> None:
             else:
                 if flight._is_held:
                     flight.block()
-                flight.land()
+                flight.land(end="another on the same tensor")

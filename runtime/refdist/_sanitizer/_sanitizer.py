@@ -73,7 +73,7 @@ class Sanitizer:
             if is_async and not call.site.is_torchs:
                 visit.flight = _races.Flight(call, self._rank, group, self._is_strict)
                 if is_examined:
-                    visit.flight.watch_aliases()
+                    visit.flight.watch_aliases(self._is_strict)
                 self._open[visit] = None
         return visit
 
@@ -143,7 +143,9 @@ class Sanitizer:
     def close(self, is_quiet: bool) -> None:
         """After the group's last call has ended."""
         try:
-            for visit in [] if is_quiet else list(self._open):
+            # In strict mode only the first is reported, and one without a partner says more.
+            left = sorted(self._open, key=lambda each: each.has_ended and not each.error)
+            for visit in [] if is_quiet else left:
                 self._give_up_on(visit)
         finally:
             while self._open:

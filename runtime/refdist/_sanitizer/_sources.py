@@ -14,7 +14,9 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-_BY_KEY = re.compile(r"\.items\(\)|\.named_\w+\(|\b(frozen)?set\(| [|&^] ")
+_BY_KEY = re.compile(r"\.items\(\)|\.named_\w+\(")
+_OF_SETS = re.compile(r"\b(frozen)?set\(| [|&^] |\.keys\(\) - ")
+_VALUES = re.compile(r"([\w.]+)\.values\(\)")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -24,6 +26,8 @@ class Source(NamedTuple):
     branches: tuple[int, ...] = ()
     keys: tuple[str, ...] = ()  # The loop variables that choose a value.
     loops: tuple[tuple[str, str], ...] = ()  # The others, each with the name that it goes over.
+    values: tuple[tuple[str, str], ...] = ()  # Those in the call that go over a dict's values.
+    is_over_set: bool = False
     is_conditional: bool = False
 
 
@@ -53,18 +57,23 @@ def source_of(code: CodeType, instruction: int) -> Source:
     functions = (ast.FunctionDef, ast.AsyncFunctionDef)
     path = path[max((i for i, each in enumerate(path) if isinstance(each, functions)), default=0) :]
     branches, keys, loops = list[int](), list[str](), list[tuple[str, str]]()
+    values, is_over_set = list[tuple[str, str]](), False
     for outer, inner in itertools.pairwise(path):
         for test, is_body in _tests(outer, inner):
             number = number_of(f"{code.co_filename}:{test.lineno}")
             branches.append(number if is_body else -number)
         for loop in _loops_of(outer):
+            over = ast.unparse(loop.iter)
+            is_over_set |= _is_set(loop.iter)
             for name in _names(loop.target):
                 if _chooses(name, loop, outer, call):
                     keys.append(name)
                 elif isinstance(loop.iter, ast.Name | ast.Attribute):
-                    loops.append((name, ast.unparse(loop.iter)))
-    found = tuple(branches), tuple(keys), tuple(loops), _is_conditional(call, path)
-    return Source(ast.unparse(call)[:120], where, *found)
+                    loops.append((name, over))
+                elif (held := _VALUES.fullmatch(over)) and name in _names(call):
+                    values.append((name, held[1]))
+    found = tuple(branches), tuple(keys), tuple(loops), tuple(values)
+    return Source(ast.unparse(call)[:120], where, *found, is_over_set, _is_conditional(call, path))
 
 
 def _names(node: ast.AST) -> list[str]:
@@ -118,9 +127,13 @@ def _loops_of(node: ast.AST) -> list[ast.For] | list[ast.comprehension]:
     return [node] if isinstance(node, ast.For) else []
 
 
+def _is_set(node: ast.expr) -> bool:
+    return isinstance(node, ast.Set | ast.SetComp) or bool(_OF_SETS.search(ast.unparse(node)))
+
+
 def _chooses(name: str, loop: ast.For | ast.comprehension, whole: ast.AST, call: ast.Call) -> bool:
     """As a metric's name does. Ranks may rightly go through other strings, such as files, apart."""
-    if _BY_KEY.search(ast.unparse(loop.iter)) or isinstance(loop.iter, ast.Set | ast.SetComp):
+    if _BY_KEY.search(ast.unparse(loop.iter)) or _is_set(loop.iter):
         return True
     given = set(_names(call))
     assignments = (each for each in ast.walk(whole) if isinstance(each, ast.Assign))

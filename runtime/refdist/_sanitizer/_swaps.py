@@ -34,11 +34,11 @@ class _Pair(NamedTuple):
     def leads_to(self, later: _Pair) -> bool:
         """Whether the other rank does there what the first does here."""
         mine, theirs = self.first.label, later.other.label
+        shared = self.first.own & later.other.own
         # Ranks may take turns, by a branch or by giving zeros while it is another's turn.
-        are_turns = (mine.is_zero and theirs.is_zero) or any(
-            -each in later.first.label.branches for each in mine.branches
-        )
-        return not self.first.own.isdisjoint(later.other.own) and not are_turns
+        are_fillers = mine.is_zero and theirs.is_zero and shared.isdisjoint(mine.chosen)
+        are_branches = any(-each in later.first.label.branches for each in mine.branches)
+        return bool(shared) and not are_fillers and not are_branches
 
 
 class Swaps:

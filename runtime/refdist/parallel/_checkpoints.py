@@ -8,10 +8,12 @@ from __future__ import annotations
 import importlib
 import re
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
+
+from ._placements import Placement
 
 # Where torch.distributed.checkpoint uses a tensor in a way that its protocol does not cover.
 _ASKS_SIZE = ("torch.distributed.checkpoint.default_planner", "size")
@@ -22,16 +24,10 @@ _BY_ELEMENT = re.compile(
 )
 
 
-class Cut(NamedTuple):
-    dim: int
-    rank: int
-    size: int
-
-
 class Block(Tensor):
     """A plain tensor in all else. Its copies and sums are blocks, and its pickle is plain."""
 
-    cut: Cut
+    placement: Placement
 
     @classmethod
     def __torch_function__(
@@ -39,34 +35,35 @@ class Block(Tensor):
     ) -> Any:
         use = sys._getframe(1).f_globals.get("__name__"), getattr(func, "__name__", None)
         with torch._C.DisableTorchFunctionSubclass():
-            result = args[0]._whole() if use == _ASKS_SIZE else func(*args, **kwargs or {})
+            result = args[0].whole_shape if use == _ASKS_SIZE else func(*args, **kwargs or {})
             source = next((each for each in args if isinstance(each, Block)), None)
             if source is not None and type(result) is Tensor and not result.requires_grad:
                 is_alike = _BY_ELEMENT.fullmatch(use[1] or "") and result.shape == source.shape
                 if is_alike or use in (_STAGES, _STAGES_INTO):  # Those are for `async_save`.
-                    _mark(result, source.cut)
+                    _mark(result, source.placement)
         return result
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "_is_param":  # All that `Parameter(block)` does to a subclass.
-            del self.cut
+            del self.placement
             name, value = "__class__", torch.nn.Parameter
         super().__setattr__(name, value)
 
-    def _whole(self) -> torch.Size:
-        dim, _, size = self.cut
-        return torch.Size([n * size if d == dim else n for d, n in enumerate(self.shape)])
+    @property
+    def whole_shape(self) -> torch.Size:
+        shards, dim = self.placement
+        return torch.Size([n * shards.size if d == dim else n for d, n in enumerate(self.shape)])
 
     def __create_chunk_list__(self) -> list[Any]:
-        dim, rank, _ = self.cut
-        offsets = torch.Size([n * rank if d == dim else 0 for d, n in enumerate(self.shape)])
+        shards, dim = self.placement
+        offsets = torch.Size([n * shards.rank if d == dim else 0 for d, n in enumerate(self.shape)])
         return [_part("metadata").ChunkStorageMetadata(offsets, self.shape)]
 
     def __create_write_items__(self, name: str, _: object) -> list[Any]:
         planner, metadata = _part("planner"), _part("metadata")
         (chunk,) = self.__create_chunk_list__()
         properties = metadata.TensorProperties.create_from_tensor(self)
-        data = planner.TensorWriteData(chunk, properties, self._whole())
+        data = planner.TensorWriteData(chunk, properties, self.whole_shape)
         index = metadata.MetadataIndex(name, chunk.offsets)
         return [planner.WriteItem(index, planner.WriteItemType.SHARD, tensor_data=data)]
 
@@ -92,15 +89,15 @@ def plain_of(tensor: Tensor) -> Tensor:
     return tensor.data if isinstance(tensor, Block) else tensor
 
 
-def as_block(tensor: Tensor, cut: Cut) -> Tensor:
+def as_block(tensor: Tensor, placement: Placement) -> Tensor:
     """It shares the tensor's memory."""
     if type(tensor) not in (Tensor, Block):
         return tensor
-    return _mark(plain_of(tensor).detach(), cut)
+    return _mark(plain_of(tensor).detach(), placement)
 
 
-def _mark(tensor: Any, cut: Cut) -> Tensor:
+def _mark(tensor: Any, placement: Placement) -> Tensor:
     tensor.__class__ = Block
-    tensor.cut = cut
+    tensor.placement = placement
     block: Tensor = tensor
     return block

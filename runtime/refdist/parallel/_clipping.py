@@ -11,7 +11,7 @@ from torch import Tensor
 from .._api._group import ProcessGroup
 from .._plans._reduce_op import ReduceOp
 from . import _checks as check
-from ._parameters import placements
+from ._placements import placements
 
 
 @torch.no_grad()

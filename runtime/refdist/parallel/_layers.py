@@ -16,8 +16,9 @@ from .._api._world import AnyGroup
 from .._arguments import integer
 from . import _checks as check
 from ._checkpoints import as_block
-from ._parameters import Placement, register
+from ._placements import Placement
 from ._shards import Shards
+from ._torch_hooks import register
 
 Device = torch.device | str | None
 
@@ -72,7 +73,7 @@ class _Sharded(nn.Module):
 def _mark_blocks(layer: _Sharded, state: dict[str, Tensor], prefix: str, _: object) -> None:
     for name, (_, placement) in layer._blocks().items():
         if prefix + name in state:
-            state[prefix + name] = as_block(state[prefix + name], placement.cut)
+            state[prefix + name] = as_block(state[prefix + name], placement)
 
 
 class _Linear(_Sharded):

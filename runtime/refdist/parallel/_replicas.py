@@ -7,17 +7,17 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import torch.distributed as c10d
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from .._api._objects import all_gather_object
-from .._api._world import AnyGroup, is_initialized, resolve
+from .._api._world import AnyGroup
 from .._diagnosis._sites import calling_site
 from .._errors import listed, report
 from .._plans._staging import plain
 from . import _checks as check
-from ._parameters import placements
+from ._placements import placements
+from ._shards import own_group
 
 Several = Mapping[str, Tensor | None] | Iterable[Tensor | None] | Iterable[tuple[str, Tensor]]
 Tensors = nn.Module | Tensor | Several
@@ -34,10 +34,7 @@ def assert_replicated(module_or_tensors: Tensors, group: AnyGroup | None = None)
     the ranks that hold the same one.
     """
     __tracebackhide__ = True
-    is_torchs = group is None and not is_initialized() and c10d.is_initialized()
-    members = resolve(c10d.group.WORLD if is_torchs else group)
-    if members.rank() < 0:
-        raise ValueError("`group` does not have this rank among its members")
+    members = own_group(group)
     named, known = _named(module_or_tensors), placements()
     blocks = {n: known[id(each)].shards.rank for n, each in named.items() if id(each) in known}
     whole = {name: _dense(each) for name, each in named.items() if each is not None}

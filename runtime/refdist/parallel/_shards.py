@@ -5,14 +5,24 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+import torch.distributed as c10d
 from torch import Tensor
 
 from .._api._group import ProcessGroup
-from .._api._world import AnyGroup, resolve
+from .._api._world import AnyGroup, is_initialized, resolve
 from .._dynamo import uncompiled
 
 # Each one's gradient is the other.
 _DUALS = {"shared": "summed", "summed": "shared", "block": "joined", "joined": "block"}
+
+
+def own_group(group: AnyGroup | None, name: str = "group") -> ProcessGroup:
+    """A group that has this rank. With none it is refdist's default one, or else torch's."""
+    if group is None and not is_initialized() and c10d.is_initialized():
+        group = c10d.group.WORLD
+    if (group := resolve(group, name)).rank() < 0:
+        raise ValueError(f"`{name}` does not have this rank among its members")
+    return group
 
 
 class Shards:
@@ -24,9 +34,7 @@ class Shards:
 
     @classmethod
     def over(cls, group: AnyGroup | None, name: str = "group") -> Shards:
-        if (group := resolve(group, name)).rank() < 0:
-            raise ValueError(f"`{name}` does not have this rank among its members")
-        return cls(group)
+        return cls(own_group(group, name))
 
     def __deepcopy__(self, memo: object) -> Shards:
         return self

@@ -1,58 +1,37 @@
-"""Which parameters are blocks of a larger one, for the parts of torch that cannot know it."""
+"""Tell torch's optimizers of the blocks, and warn of the parts of torch that would spoil them."""
 
 from __future__ import annotations
 
 import functools
-import weakref
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
+import torch
 import torch.distributed as c10d
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
 from torch.nn.parallel import DistributedDataParallel
+from torch.nn.utils import clip_grad
 from torch.optim import Optimizer
 
 from .._diagnosis._sites import calling_site
+from .._dynamo import uncompiled
 from .._errors import listed
 from .._sanitizer._hazards import flag
-from ._checkpoints import Cut, as_block, plain_of
-from ._shards import Shards
-
-
-class Placement(NamedTuple):
-    shards: Shards
-    dim: int
-
-    @property
-    def cut(self) -> Cut:
-        return Cut(self.dim, self.shards.rank, self.shards.size)
-
-
-class Layer(Protocol):
-    def _blocks(self) -> dict[str, tuple[Tensor, Placement]]: ...
-
-
-# By layer, since a module may replace its parameters, as `to_empty` and `deepcopy` do.
-_layers: weakref.WeakSet[Layer] = weakref.WeakSet()
+from ._checkpoint_hooks import adapt
+from ._checkpoints import as_block, plain_of
+from ._placements import Layer, Placement, layers, placements
 
 
 def register(layer: Layer) -> None:
-    _layers.add(layer)
+    layers.add(layer)
     _hook_into_torch()
-
-
-def placements() -> dict[int, Placement]:
-    """By the `id` of each parameter that is a block."""
-    return {
-        id(each): placement
-        for layer in list(_layers)
-        for each, placement in layer._blocks().values()
-    }
 
 
 @functools.cache
 def _hook_into_torch() -> None:
     register_module_module_registration_hook(_check_wrapper)
+    _check_clipping()
+    adapt()
     # An optimizer has no global hook that comes before it is first saved or loaded.
     add_param_group = Optimizer.add_param_group
 
@@ -78,11 +57,40 @@ def _mark_state(optimizer: Optimizer, saved: dict[str, Any]) -> None:
         for parameter, key in zip(group["params"], packed["params"], strict=False):
             if key in states and (placement := known.get(id(parameter))):
                 states[key] = {
-                    name: as_block(each, placement.cut)
-                    if isinstance(each, Tensor) and each.shape == parameter.shape
-                    else each
-                    for name, each in states[key].items()
+                    name: _marked(each, parameter, placement) for name, each in states[key].items()
                 }
+
+
+def _marked(state: object, parameter: Tensor, placement: Placement) -> object:
+    """One of another shape than its parameter, as Adafactor has, is also each rank's own."""
+    if not isinstance(state, Tensor) or not (state.numel() > 1 or state.shape == parameter.shape):
+        return state
+    return as_block(state, placement._replace(dim=min(placement.dim, state.dim() - 1)))
+
+
+def _check_clipping() -> None:
+    """Only torch's `clip_grad_norm_` finds the function under this name."""
+    clip = clip_grad._clip_grads_with_norm_
+
+    @functools.wraps(clip)
+    def checked(parameters: Any, *args: Any, **kwargs: Any) -> None:
+        if not torch.compiler.is_compiling():
+            _check_clipped(parameters)
+        clip(parameters, *args, **kwargs)
+
+    clip_grad._clip_grads_with_norm_ = checked
+
+
+@uncompiled
+def _check_clipped(parameters: list[Tensor]) -> None:
+    if not placements().keys().isdisjoint(map(id, parameters)):
+        flag(
+            "clip-over-shards",
+            site := calling_site(),
+            "torch's clip_grad_norm_ counts only this rank's blocks of a parallel layer",
+            [f"clip_grad_norm_ at {site}", "each rank gets another norm"],
+            "Call `refdist.parallel.clip_grad_norm_`, which takes the same arguments.",
+        )
 
 
 def _check_wrapper(wrapper: nn.Module, name: str, module: nn.Module | None) -> None:
