@@ -33,6 +33,11 @@ def statements(block: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
             yield from statements(inner)
 
 
+def returned_values(node: FunctionNode) -> list[ast.expr | None]:
+    """One for each `return` of the function itself, and `None` for a bare one."""
+    return [each.value for each in statements(node.body) if isinstance(each, ast.Return)]
+
+
 def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Every node that runs in the scope of `roots`: of nested scopes, only their headers."""
     stack = list(roots)[::-1]

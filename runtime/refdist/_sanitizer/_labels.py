@@ -66,7 +66,7 @@ def label_of(tensors: list[Tensor]) -> bytes:
 
 def _identity(parameter: Tensor, path: str, near: list[Any], is_over_set: bool) -> int:
     """A list may have been made from a set of names, which a variable then still holds."""
-    sets = (each for each in near if type(each) is set or type(each) is frozenset)
+    sets = (each for each in near if type(each) in _SETS)
     if is_over_set or any(not each.isdisjoint(path.split(".")) for each in sets):
         return number_of(path)
     return zlib.crc32(_first_bytes(parameter))

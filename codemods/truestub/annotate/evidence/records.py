@@ -11,7 +11,7 @@ from truestub.annotate.subjects import Parameter, Result, Subject
 from truestub.annotate.usage.consumers import is_only_read
 from truestub.annotate.usage.needs import reads_of
 from truestub.index.resolve import definitions
-from truestub.index.syntax import position, statements
+from truestub.index.syntax import position, returned_values
 from truestub.model.evidence import Evidence
 from truestub.model.types import (
     ANY,
@@ -29,8 +29,7 @@ def result(subject: Result, evaluator: Evaluator) -> Iterator[Evidence]:
     function, records = subject.function, subject.context.records
     if not subject.context.has_fallbacks or b"{" not in function.text or function.yields:
         return
-    returns = (each for each in statements(function.node.body) if isinstance(each, ast.Return))
-    displays = [_entries(each.value) for each in returns]
+    displays = [_entries(each) for each in returned_values(function.node)]
     if not displays or not displays[0] or any(e.keys() != displays[0].keys() for e in displays):
         return
     if NONE in members(subject.returned) or not _stands_alone(subject, evaluator):

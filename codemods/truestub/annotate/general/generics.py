@@ -11,7 +11,7 @@ from truestub.annotate.infer.evaluator import Evaluator
 from truestub.annotate.subjects import Parameter
 from truestub.annotate.usage.needs import Needs
 from truestub.index.scopes import Function, Kind
-from truestub.index.syntax import dotted, statements
+from truestub.index.syntax import dotted, returned_values
 from truestub.model.types import ANY, NONE, ClassOf, Instance, Signature, Type
 
 
@@ -21,7 +21,7 @@ def as_generic(
     function, name = subject.function, subject.name
     if subject.uses.assigned or subject.default or subject.is_variadic or function.yields:
         return None
-    values = [each.value for each in statements(function.node.body) if isinstance(each, ast.Return)]
+    values = returned_values(function.node)
     if not values or NONE in samples or evaluator.relatives.overridden(function):
         return None
     if all(each and dotted(each) == name for each in values):

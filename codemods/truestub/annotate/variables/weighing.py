@@ -14,7 +14,7 @@ from truestub.annotate.usage.needs import needs_of
 from truestub.annotate.variables.candidates import Candidate, is_empty, is_filled_at_once
 from truestub.annotate.variables.contents import contents
 from truestub.index.scopes import Class, Function, Kind
-from truestub.index.syntax import dotted, is_constant, statements
+from truestub.index.syntax import dotted, is_constant, returned_values
 from truestub.model.codes import NEEDS_NONE
 from truestub.model.evidence import Bound, Evidence
 from truestub.model.types import (
@@ -98,8 +98,7 @@ def _destinations(candidate: Candidate, evaluator: Evaluator) -> Iterator[Type]:
     """The types of the result that it is returned as, and of the parameters that it goes to."""
     function, name = candidate.write.scope, candidate.slot.name
     if isinstance(function, Function) and not candidate.slot.is_attribute:
-        returns = (each for each in statements(function.node.body) if isinstance(each, ast.Return))
-        if any(each.value and dotted(each.value) == name for each in returns):
+        if any(each and dotted(each) == name for each in returned_values(function.node)):
             yield evaluator.signatures.result(function) or NEVER
         yield from needs_of(evaluator, [(function, name)]).declared
 

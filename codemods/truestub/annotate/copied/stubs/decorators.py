@@ -9,7 +9,7 @@ from truestub.annotate.copied.stubs.files import from_typing
 from truestub.annotate.infer.traits import TraitReader
 from truestub.index.resolve import Index
 from truestub.index.scopes import Function
-from truestub.index.syntax import dotted, parameters, statements, subscript_items
+from truestub.index.syntax import dotted, parameters, returned_values, subscript_items
 
 _KNOWN = {
     *("property", "cached_property", "getter", "setter", "deleter", "classmethod", "staticmethod"),
@@ -29,7 +29,7 @@ def changing_decorator(
         head = node.func if isinstance(node, ast.Call) else node
         found = index.resolve(function.parent, head, before=node.lineno)
         if isinstance(found, Function) and head is not node:
-            made = [_local(found, each) for each in _results(found)]
+            made = [_local(found, each) for each in returned_values(found.node)]
             found = made[0] if len(made) == 1 else None
         if not isinstance(found, Function) or not _keeps_signature(found):
             return node
@@ -61,7 +61,7 @@ def _keeps_signature(decorator: Function) -> bool:
     given, returned = taken[0].annotation, decorator.node.returns
     if given and returned and dotted(given) and dotted(given) == dotted(returned):
         return last_name(given) not in ("Any", "Callable", "object")
-    name, results = taken[0].arg, _results(decorator)
+    name, results = taken[0].arg, returned_values(decorator.node)
     if len(decorator.names.bindings[name]) > 1:
         return False
     wrappers = (_local(decorator, each) for each in results if not each or dotted(each) != name)
@@ -72,7 +72,7 @@ def _only_forwards(wrapper: Function, name: str) -> bool:
     taken = [each.arg for each in parameters(wrapper.node)]
     if wrapper.yields or any(len(wrapper.names.bindings[each]) > 1 for each in taken):
         return False
-    for node in (results := _results(wrapper)):
+    for node in (results := returned_values(wrapper.node)):
         call = node.value if isinstance(node, ast.Await) else node
         if not isinstance(call, ast.Call) or dotted(call.func) != name:
             return False
@@ -81,10 +81,6 @@ def _only_forwards(wrapper: Function, name: str) -> bool:
         if [*map(dotted, given)] != taken or wrapper.is_async == (call is node):
             return False
     return bool(results)
-
-
-def _results(function: Function) -> list[ast.expr | None]:
-    return [each.value for each in statements(function.node.body) if isinstance(each, ast.Return)]
 
 
 def _local(function: Function, node: ast.expr | None) -> Function | None:

@@ -16,7 +16,7 @@ from truestub.annotate.stages import Stage
 from truestub.annotate.subjects import Result
 from truestub.annotate.usage.families import below
 from truestub.index.scopes import Function
-from truestub.index.syntax import default_of, statements
+from truestub.index.syntax import default_of, returned_values
 from truestub.model.evidence import Evidence
 from truestub.model.types import (
     ANY,
@@ -98,8 +98,7 @@ def _returned_defaults(function: Function, evaluator: Evaluator) -> Iterator[Typ
     """Those of parameters that are only ever returned, so that no test can rule the default out."""
     if function.yields or evaluator.signatures.result(function):
         return
-    lines = (each for each in statements(function.node.body) if isinstance(each, ast.Return))
-    returned = {name for each in lines for name in _outcomes(each.value)}
+    returned = {name for each in returned_values(function.node) for name in _outcomes(each)}
     names = (each for each in ast.walk(function.node) if isinstance(each, ast.Name))
     chosen = {each.id for each in returned} - {each.id for each in names if each not in returned}
     for arg in evaluator.traits.own_parameters(function):
